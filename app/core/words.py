@@ -1,0 +1,41 @@
+"""How text becomes words. Erasure and recall both start here, so they agree on what a word is."""
+
+import re
+import unicodedata
+
+import regex
+
+# Scripts that put no space after a name, so each character is a word.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
+
+# Accents, Hebrew and Arabic vowel points, and invisible characters. Marks that spell a word, as in Hindi, stay.
+_IGNORED = regex.compile(
+    r"[\u0300-\u036f\u0640\p{Default_Ignorable_Code_Point}[\p{Mn}&&[\u0590-\u06ff]]]+", regex.VERSION1
+)
+# Letters whose accent Unicode does not decompose, and apostrophes that it classes as letters.
+_PLAIN = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ʼ": "'", "ʻ": "'"}
+    | {"\u200b": " "}
+)
+
+WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+", regex.VERSION1)
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+
+
+def fold(text: str) -> str:
+    """Remove the differences that do not make another word: case, accents, width and ligatures."""
+    if text.isascii():
+        return text.lower()
+    decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", _IGNORED.sub("", decomposed.translate(_PLAIN)))
+
+
+def words(text: str) -> list[str]:
+    """The folded words of a text, split at all punctuation."""
+    folded = fold(text)
+    return _ASCII_WORD.findall(folded) if folded.isascii() else WORD.findall(folded)
+
+
+def is_unspaced(word: str) -> bool:
+    return _UNSPACED.match(word) is not None
