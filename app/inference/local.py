@@ -1,27 +1,38 @@
-"""The in-process embedder: a sentence model on ONNX Runtime, off the event loop.
+"""The in-process embedder: an int8 sentence model on ONNX Runtime, off the event loop.
 
-Each window of tokens is a run of its own, on one thread. Padded batches would make a vector depend
-on its batch, because int8 activations are scaled per tensor.
+Each window of tokens is a run of its own. In a padded batch a vector would depend on its neighbours,
+because int8 activations share one scale.
 """
 
 import asyncio
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
+
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# With its two markers a window has 128 tokens, the length that sentence models are trained on.
 WINDOW_TOKENS = 126
+# A short sentence on a boundary is whole in one of the two windows.
 OVERLAP_TOKENS = 24
+# More than a window can hold, so the rest of a long query need not be tokenized.
+QUERY_CHARACTERS = 4_000
 
 Vectors = NDArray[np.float32]
+Window = NDArray[np.int64]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class EmbedderUnavailable(Exception):
@@ -29,71 +40,98 @@ class EmbedderUnavailable(Exception):
 
 
 class LocalEmbedder:
-    def __init__(self, model: str, folder: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
+    """Queries and documents have threads of their own, and the documents' threads get only idle time."""
 
+    def __init__(self, model: str, folder: Path) -> None:
         self.model = model
-        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer = Tokenizer.from_file(folder / TOKENIZER)
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
         self._start, self._end = self._tokenizer.encode("").ids
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(folder / "onnx/model_quantized.onnx", options)
-        self._cores = os.cpu_count() or 1
+        self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._session = _open_session(folder / GRAPH, threads=1)
+        self._wide_session = _open_session(folder / GRAPH, threads=min(self._cores, 2))
+        self._callers = 0
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
-        self._documents = ThreadPoolExecutor(self._cores, "embed-document", _yield_to_other_threads)
+        self._documents = ThreadPoolExecutor(self._cores, "embed-document", _lower_thread_priority)
 
     @classmethod
     def load(cls, model: str, cache_dir: Path) -> Self:
+        """Blocks. `model` is a Hugging Face repository or a folder; only its first load uses the network."""
         try:
-            return cls(model, Path(model) if Path(model).is_dir() else _download(model))
-        except Exception as error:
+            return cls(model, compiled_folder(model, cache_dir))
+        except Exception as error:  # the hub, the tokenizer and the runtime share no narrower type
             raise EmbedderUnavailable(
-                f"Could not load the embedding model {model!r}: {error}. "
-                "Check the name and the connection to Hugging Face, or name a local folder."
+                f"Could not load the embedding model {model!r}. Name a BERT sentence model that this machine can "
+                "download from Hugging Face, or a folder with its config.json, tokenizer.json and either "
+                f"model.safetensors or onnx/model.onnx. {cache_dir} must be writable, and is safe to delete. "
+                f"The cause: {error}"
             ) from error
 
     async def embed_query(self, text: str) -> Vectors:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._queries, lambda: self._embed(self._windows(text[:4000])[0])
-        )
+        """A unit vector for the text's first window."""
+        # A second thread shortens a lone query, but only gets in the way when there is other work.
+        session = self._session if self._callers else self._wide_session
+        self._callers += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                self._queries, lambda: _embed(session, self._windows(text[:QUERY_CHARACTERS])[0])
+            )
+        finally:
+            self._callers -= 1
 
     async def embed_documents(self, texts: Sequence[str]) -> list[Vectors]:
-        run = asyncio.get_running_loop().run_in_executor
-        turns = asyncio.Semaphore(self._cores)
-
-        async def embed(text: str) -> Vectors:
-            async with turns:
-                return np.stack([await run(self._documents, self._embed, ids) for ids in self._windows(text)])
-
-        return await asyncio.gather(*map(embed, texts))
+        """For each text, one unit row per window."""
+        self._callers += 1
+        try:
+            windows = await self._in_turns(self._windows, texts)
+            rows = iter(await self._in_turns(lambda window: _embed(self._session, window), [*chain(*windows)]))
+        finally:
+            self._callers -= 1
+        return [np.stack([*islice(rows, len(of_text))]) for of_text in windows]
 
     def close(self) -> None:
         for pool in (self._queries, self._documents):
             pool.shutdown(cancel_futures=True)
 
-    def _windows(self, text: str) -> list[list[int]]:
-        ids = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
+    async def _in_turns(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Maps on the document threads, queueing a few items at a time so that callers take turns."""
+        loop = asyncio.get_running_loop()
+        remaining = enumerate(items)
+        results: dict[int, Result] = {}
+
+        async def feed() -> None:
+            for position, item in remaining:
+                results[position] = await loop.run_in_executor(self._documents, work, item)
+
+        # Two for each thread, so that none idles while the event loop is busy.
+        await asyncio.gather(*(feed() for _ in range(min(2 * self._cores, len(items)))))
+        return [results[position] for position in range(len(items))]
+
+    def _windows(self, text: str) -> list[Window]:
+        encodable = text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
+        ids = self._tokenizer.encode(encodable, add_special_tokens=False).ids
         starts = range(0, max(len(ids) - OVERLAP_TOKENS, 1), WINDOW_TOKENS - OVERLAP_TOKENS)
-        return [[self._start, *ids[start : start + WINDOW_TOKENS], self._end] for start in starts]
-
-    def _embed(self, window: list[int]) -> Vectors:
-        ids = np.array([window], dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        pooled: Vectors = self._session.run(None, feed)[0][0].sum(axis=0)
-        return pooled / np.linalg.norm(pooled)
+        return [np.array([[self._start, *ids[at : at + WINDOW_TOKENS], self._end]], np.int64) for at in starts]
 
 
-def _download(model: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+def _open_session(graph: Path, *, threads: int) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the runtime is imported
+    import onnxruntime
 
-    hf_hub_download(model, "onnx/model_quantized.onnx")
-    return Path(hf_hub_download(model, "tokenizer.json")).parent
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # no busy waiting between runs
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def _yield_to_other_threads() -> None:
+def _embed(session: Any, window: Window) -> Vectors:
+    vector: Vectors = session.run(None, {"ids": window})[0]
+    return vector
+
+
+def _lower_thread_priority() -> None:
+    """Only Linux schedules by thread, and a sandbox may refuse."""
     if sys.platform == "linux":
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+        with suppress(OSError):
+            os.sched_setscheduler(threading.get_native_id(), os.SCHED_IDLE, os.sched_param(0))
