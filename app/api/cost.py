@@ -1,0 +1,93 @@
+"""Pricing an operation before it runs. Fragments count each time that they are spread."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from graphql import (
+    FieldNode,
+    FragmentDefinitionNode,
+    FragmentSpreadNode,
+    GraphQLList,
+    InlineFragmentNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    get_named_type,
+    get_nullable_type,
+    value_from_ast_untyped,
+)
+
+from app.api.schema import schema
+from app.core.limits import Limits
+from app.core.paging import DEFAULT_PAGE_ITEMS
+
+_SIZE_ARGUMENTS = ("first", "last", "limit")
+_USUAL_LIST_ITEMS = 10
+
+
+class Cost:
+    """Stops at the first limit that it passes, so a hostile document is cheap to refuse. It need not be valid."""
+
+    def __init__(
+        self, limits: Limits, fragments: Mapping[str, FragmentDefinitionNode], variables: Mapping[str, Any]
+    ) -> None:
+        self._limits = limits
+        self._fragments = fragments
+        self._variables = dict(variables)
+        self._fields = self._aliases = self._nodes = 0
+        self._spreading: set[str] = set()
+
+    def check(self, operation: OperationDefinitionNode) -> None:
+        defaults = {
+            definition.variable.name.value: value_from_ast_untyped(definition.default_value)
+            for definition in operation.variable_definitions or ()
+            if definition.default_value
+        }
+        self._variables = {**defaults, **self._variables}
+        self._walk(operation.selection_set, schema.get_root_type(operation.operation), depth=1, copies=1, size=None)
+        self._limits.check("The query's number of aliases", self._aliases, "max_query_aliases")
+        self._limits.check("The estimated number of objects in the answer", self._nodes, "max_query_nodes")
+
+    def _walk(self, selections: SelectionSetNode, parent: Any, *, depth: int, copies: int, size: int | None) -> None:
+        """`copies` is how many times the parent appears in the answer, and `size` the length asked of its lists."""
+        self._fields += len(selections.selections)
+        self._limits.check("The query's number of fields", self._fields, "max_query_fields")
+        for selection in selections.selections:
+            if isinstance(selection, FieldNode):
+                self._field(selection, parent, depth=depth, copies=copies, size=size)
+            elif isinstance(selection, InlineFragmentNode):
+                inner = schema.get_type(selection.type_condition.name.value) if selection.type_condition else parent
+                self._walk(selection.selection_set, inner, depth=depth, copies=copies, size=size)
+            elif isinstance(selection, FragmentSpreadNode):
+                name = selection.name.value
+                if name not in self._spreading and (fragment := self._fragments.get(name)):
+                    self._spreading.add(name)
+                    inner = schema.get_type(fragment.type_condition.name.value)
+                    self._walk(fragment.selection_set, inner, depth=depth, copies=copies, size=size)
+                    self._spreading.remove(name)
+
+    def _field(self, node: FieldNode, parent: Any, *, depth: int, copies: int, size: int | None) -> None:
+        self._aliases += node.alias is not None
+        definition = getattr(parent, "fields", {}).get(node.name.value)
+        if definition:  # introspection has no definition here, and graphql-core bounds its depth
+            self._limits.check("The query's depth", depth, "max_query_depth")
+        if not node.selection_set:
+            return
+        if definition is None:
+            self._walk(node.selection_set, None, depth=depth, copies=0, size=None)
+            return
+        if isinstance(get_nullable_type(definition.type), GraphQLList):
+            copies *= _USUAL_LIST_ITEMS if size is None else size
+        if node.name.value != "edges":  # an edge is counted as its node
+            self._nodes += copies
+        size = self._size(node, getattr(definition, "args", {}))
+        self._walk(node.selection_set, get_named_type(definition.type), depth=depth + 1, copies=copies, size=size)
+
+    def _size(self, node: FieldNode, accepted: Mapping[str, Any]) -> int | None:
+        for argument in node.arguments or ():
+            if (name := argument.name.value) in (*_SIZE_ARGUMENTS, "input"):
+                value = value_from_ast_untyped(argument.value, self._variables)
+                if isinstance(value, int | float) and 0 <= value < 2**31:
+                    return int(value)
+                if name == "input" and isinstance(value, dict):  # a payload has one item for each that was sent
+                    return max((len(items) for items in value.values() if isinstance(items, list)), default=None)
+        return DEFAULT_PAGE_ITEMS if "first" in accepted else None

@@ -1,0 +1,121 @@
+"""Parsing, pricing and validating a GraphQL document."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cachetools import LRUCache
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    FragmentDefinitionNode,
+    GraphQLError,
+    GraphQLInputObjectType,
+    OperationDefinitionNode,
+    TypeInfo,
+    TypeInfoVisitor,
+    Visitor,
+    get_named_type,
+    get_operation_ast,
+    parse,
+    validate,
+    visit,
+)
+
+from app.api.cost import Cost
+from app.api.schema import schema
+from app.core.errors import AppError, ErrorCode, invalid
+from app.core.limits import Limits
+
+MAX_TOKENS = 100_000
+_SMALL_CHARACTERS = 5_000
+
+
+class InvalidDocument(Exception):
+    def __init__(self, errors: list[GraphQLError]) -> None:
+        self.errors = errors
+
+
+@dataclass
+class Document:
+    ast: DocumentNode
+
+    @cached_property
+    def fragments(self) -> dict[str, FragmentDefinitionNode]:
+        return {node.name.value: node for node in self.ast.definitions if isinstance(node, FragmentDefinitionNode)}
+
+    @cached_property
+    def errors(self) -> list[GraphQLError]:
+        return validate(schema, self.ast, max_errors=10)
+
+    def takes_text(self) -> bool:
+        """Whether any argument could hold personal data. Ids, numbers and cursors cannot."""
+        types, found = TypeInfo(schema), []
+
+        class Arguments(Visitor):
+            def enter_argument(self, node: Any, *_: Any) -> None:
+                kind, field = get_named_type(types.get_input_type()), types.get_field_def()
+                is_text = isinstance(kind, GraphQLInputObjectType) or str(kind) in ("String", "JSON")
+                is_schema = field is not None and str(get_named_type(field.type)).startswith("__")
+                found.append(is_text and not is_schema and node.name.value not in ("after", "before"))
+
+        visit(self.ast, TypeInfoVisitor(types, Arguments()))
+        return any(found)
+
+
+def is_introspection(operation: OperationDefinitionNode) -> bool:
+    """The schema is public, so tools may read it without a key."""
+    names = {node.name.value if isinstance(node, FieldNode) else "" for node in operation.selection_set.selections}
+    return names <= {"__schema", "__type", "__typename"} and names != {"__typename"}
+
+
+_cache: LRUCache[str, Document] = LRUCache(256)
+
+
+async def prepare(
+    limits: Limits, source: str, operation_name: str | None, variables: Mapping[str, Any]
+) -> tuple[Document, OperationDefinitionNode]:
+    limits.check("The query's length (long text belongs in variables)", len(source), "max_document_characters")
+    if len(source) > _SMALL_CHARACTERS:
+        return await asyncio.to_thread(_prepare, limits, source, None, operation_name, variables)
+    document, operation = _prepare(limits, source, _cache.get(source), operation_name, variables)
+    if '"' not in source and "#" not in source:  # a string or a comment could hold something that must be erased
+        _cache[source] = document
+    return document, operation
+
+
+def _prepare(
+    limits: Limits, source: str, document: Document | None, operation_name: str | None, variables: Mapping[str, Any]
+) -> tuple[Document, OperationDefinitionNode]:
+    try:
+        document = document or Document(_parse(limits, source))
+        operation = get_operation_ast(document.ast, operation_name)
+        if operation:
+            Cost(limits, document.fragments, variables).check(operation)
+        if document.errors:
+            raise InvalidDocument(document.errors)
+    except RecursionError:
+        raise AppError(ErrorCode.LIMIT_EXCEEDED, "The query nests far too deeply. Flatten it.") from None
+    if operation is None:
+        raise invalid("`operationName` must name one of the document's operations.")
+    return document, operation
+
+
+def _parse(limits: Limits, source: str) -> DocumentNode:
+    try:
+        ast = parse(source, max_tokens=MAX_TOKENS)
+    except GraphQLError as error:
+        if f"{MAX_TOKENS} tokens" in error.message:
+            message = f"The query has over {MAX_TOKENS:,} tokens. Send large input in variables."
+            raise AppError(ErrorCode.LIMIT_EXCEEDED, message) from None
+        raise InvalidDocument([error]) from None
+    # Validation reads every definition, used or not, and is quadratic in the fields.
+    limits.check("The query's number of fields", sum(map(_count_fields, ast.definitions)), "max_query_fields")
+    return ast
+
+
+def _count_fields(node: Any) -> int:
+    selections = getattr(node, "selection_set", None)
+    return sum(1 + _count_fields(child) for child in selections.selections) if selections else 0

@@ -1,0 +1,43 @@
+"""Every path that the server answers."""
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from app.api import graphiql
+from app.api.http import graphql_endpoint
+from app.core.keyring import Keyring
+from app.settings import Settings
+
+
+async def _home(request: Request) -> Response:
+    return RedirectResponse("graphql")
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
+async def _readiness(request: Request) -> Response:
+    try:
+        async with request.app.state.runtime.db.as_owner() as driver:
+            await driver.execute("SELECT 1", timeout=5)
+    except Exception:
+        return JSONResponse({"status": "the database is unreachable"}, 503)
+    return JSONResponse({"status": "ok"})
+
+
+async def _jwks(request: Request) -> Response:
+    key = request.app.state.runtime.use(Keyring).signing_key
+    return JSONResponse({"keys": [key.as_dict(private=False, use="sig")]})
+
+
+def build_routes(settings: Settings) -> list[BaseRoute]:
+    return [
+        Route("/graphql", graphql_endpoint, methods=["GET", "POST"]),
+        Route("/", _home),
+        Route("/healthz", _health),
+        Route("/readyz", _readiness),
+        Route("/.well-known/jwks.json", _jwks),
+        *graphiql.routes(settings),
+    ]

@@ -1,0 +1,61 @@
+"""The schema, assembled from each domain's queries and mutations."""
+
+from datetime import datetime
+
+import strawberry
+from graphql import GraphQLObjectType, GraphQLSchema, print_schema
+from strawberry.scalars import JSON
+from strawberry.schema.config import StrawberryConfig
+
+import app.agents.models  # noqa: F401
+from app.audit.graphql import AuditQueries
+from app.conversations.graphql import ConversationMutations, ConversationQueries
+from app.core.errors import not_found
+from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
+from app.memory.graphql.mutations import MemoryMutations
+from app.memory.graphql.queries import MemoryQueries
+from app.tenancy.graphql.operations import TenancyMutations, TenancyQueries
+
+_OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
+
+
+@strawberry.type(description="Send `Authorization: Bearer KEY`, and `X-End-User: REF` to pin a request to one user.")
+class Query(
+    MemoryQueries,
+    ConversationQueries,
+    TenancyQueries,
+    AuditQueries,
+):
+    @strawberry.field(description="Any object by its id, or `NOT_FOUND`.")
+    async def node(self, info: Info, id: strawberry.ID) -> Node | None:
+        node_type = NODE_TYPES.get(id.partition("_")[0])
+        if node_type is None:
+            raise not_found("object")
+        return await node_type.fetch(info.context, id)
+
+
+@strawberry.type(description="Each mutation is one transaction. A failure is an error with `extensions.code`.")
+class Mutation(
+    MemoryMutations,
+    ConversationMutations,
+    TenancyMutations,
+):
+    pass
+
+
+def _build() -> GraphQLSchema:
+    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar})
+    built = strawberry.Schema(Query, Mutation, types=NODE_TYPES.values(), config=config)._schema
+    for root in (built.query_type, built.mutation_type):
+        assert isinstance(root, GraphQLObjectType)
+        for field in root.fields.values():
+            for name, argument in field.args.items():
+                argument.description = argument.description or _OBVIOUS_ARGUMENTS.get(name)
+    return built
+
+
+schema = _build()
+
+
+def print_sdl() -> str:
+    return print_schema(schema) + "\n"

@@ -1,0 +1,92 @@
+from datetime import datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+import strawberry
+
+from app.audit import service
+from app.core import audit_trail
+from app.core.audit_trail import AuditAction
+from app.core.context import Context
+from app.core.graphql import (
+    After,
+    Before,
+    Connection,
+    First,
+    Info,
+    Last,
+    Node,
+    about,
+    described,
+    paginate,
+    public_id,
+    publish_enum,
+)
+from app.tenancy.graphql.types import ApiKey, Member
+
+publish_enum(
+    AuditAction,
+    "What an audit event records.",
+    ORGANIZATION_CREATED="The operator created the organization.",
+    MEMBER_CREATED="A member was added.",
+    API_CLIENT_CREATED="A client was added.",
+    KEY_CREATED="A key was issued. The targets are the key and its owner.",
+    KEY_REVOKED="A key was revoked.",
+    POLICY_SET="The inference policy was set.",
+    PROVIDER_BOUND="A model was bound to a capability.",
+    PROVIDER_UNBOUND="A binding was removed.",
+    ERASURE_PREVIEWED="Someone searched for a person, or paged through what was found. The target is the preview.",
+    ERASURE_EXECUTED="A person was erased. The targets are the receipt and its preview.",
+    END_USER_DATA_READ="A member read end users' data. The targets are those end users.",
+)
+
+
+@strawberry.type(description="One entry in the audit log. It holds ids only, so it can outlive an erasure.")
+class AuditEvent(Node):
+    model = audit_trail.AuditEvent
+
+    action: AuditAction = described("What was done.")
+    occurred_at: datetime = described("When.")
+    target_ids: list[strawberry.ID] = described("What it was done to. These may no longer exist.")
+    key_id: strawberry.Private[UUID | None]
+    member_id: strawberry.Private[UUID | None]
+
+    @classmethod
+    def of(cls, row: audit_trail.AuditEvent) -> Self:
+        return cls(
+            id=public_id(cls.model, row.id),
+            action=AuditAction(row.action),
+            occurred_at=row.created_at,
+            target_ids=[strawberry.ID(target) for target in row.target_ids],
+            key_id=row.key_id,
+            member_id=row.member_id,
+        )
+
+    @classmethod
+    async def fetch(cls, ctx: Context, given_id: str) -> Self:
+        ctx.caller.require_admin()
+        return await super().fetch(ctx, given_id)
+
+    @strawberry.field(description="Who did it. Null for the operator's command line.")
+    async def member(self, info: Info) -> Member | None:
+        return await Member.find(info.context, self.member_id)
+
+    @strawberry.field(description="The key that was used.")
+    async def api_key(self, info: Info) -> ApiKey | None:
+        return await ApiKey.find(info.context, self.key_id)
+
+
+@strawberry.type
+class AuditQueries:
+    @strawberry.field(description="The audit log, newest first. For admins.")
+    async def audit_events(
+        self,
+        info: Info,
+        action: Annotated[AuditAction | None, about("Only events of this kind.")] = None,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[AuditEvent] | None:
+        query = service.select_events(info.context.caller, action)
+        return await paginate(info.context, AuditEvent, query, (first, after, last, before), descending=True)

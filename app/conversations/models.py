@@ -1,0 +1,67 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.models import TenantRow, belongs_to, index
+from app.core.registry import Store
+from app.core.sealing import Sealed, SealedJson
+
+
+class Role(StrEnum):
+    USER = "USER"
+    ASSISTANT = "ASSISTANT"
+    TOOL = "TOOL"
+
+
+class Conversation(TenantRow):
+    __tablename__ = "conversations"
+    __store__ = Store("conversation", "cnv", client="client_id", end_user="end_user_id")
+    __table_args__ = (
+        belongs_to("end_users", "end_user_id"),
+        belongs_to("agents", "agent_id"),
+        index("end_user_id", "agent_id", "key_hash", unique=True),
+        index("client_id", "id"),
+        index("agent_id"),
+    )
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    agent_id: Mapped[UUID]
+    key: Mapped[str | None] = mapped_column(Sealed)
+    key_hash: Mapped[bytes | None]
+    title: Mapped[str | None] = mapped_column(Sealed)
+    meta: Mapped[Any] = mapped_column(SealedJson, nullable=True)
+    updated_at: Mapped[datetime]
+    last_position: Mapped[int]
+
+
+class Message(TenantRow):
+    __tablename__ = "messages"
+    __store__ = Store(
+        "message",
+        "msg",
+        client="client_id",
+        end_user="end_user_id",
+        part_of=("conversation_id", "conversations"),
+        readable=("role",),
+    )
+    __table_args__ = (
+        belongs_to("conversations", "conversation_id"),
+        belongs_to("runs", "run_id"),
+        index("conversation_id", "position", unique=True),
+        index("run_id", postgresql_where=text("run_id IS NOT NULL")),
+    )
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    conversation_id: Mapped[UUID]
+    position: Mapped[int]
+    run_id: Mapped[UUID | None]
+    role: Mapped[str]
+    speaker: Mapped[str | None] = mapped_column(Sealed)
+    text: Mapped[str] = mapped_column(Sealed)
+    occurred_at: Mapped[datetime]

@@ -1,0 +1,125 @@
+"""Threads of messages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Select, bindparam, select
+from sqlalchemy.dialects.postgresql import insert
+
+from app.conversations.models import Conversation, Message, Role
+from app.core.caller import Caller
+from app.core.database import Tx
+from app.core.models import new_id, now
+from app.core.prepared import Inserter, Prepared
+from app.tenancy.models import EndUser
+from app.tenancy.scope import Place, Scope, select_end_users
+
+_NEW = ("org_id", "id", "created_at", "updated_at", "client_id", "end_user_id", "agent_id", "key", "key_hash")
+_UPSERT = insert(Conversation).values({name: bindparam(name) for name in (*_NEW, "last_position")})
+# The row stays locked until the commit, which is what puts concurrent writers' messages in one order.
+_OPEN = Prepared(
+    _UPSERT.on_conflict_do_update(
+        index_elements=["org_id", "end_user_id", "agent_id", "key_hash"],
+        set_={
+            "updated_at": _UPSERT.excluded.updated_at,
+            "last_position": Conversation.last_position + _UPSERT.excluded.last_position,
+        },
+    ).returning(*(column for column in Conversation.__table__.columns if column.server_default is None))
+)
+_insert_messages = Inserter(Message)
+
+
+@dataclass(frozen=True)
+class NewMessage:
+    text: str
+    role: Role = Role.USER
+    speaker: str | None = None
+    occurred_at: datetime | None = None
+
+
+def check_messages(tx: Tx, messages: Sequence[NewMessage]) -> None:
+    tx.limits.check_batch("messages", messages)
+    for number, message in enumerate(messages):
+        tx.limits.check_text(f"messages[{number}].text", message.text)
+        tx.limits.check_label(f"messages[{number}].speaker", message.speaker)
+
+
+async def open_conversation(tx: Tx, place: Place, end_user_id: UUID, key: str | None, *, room: int) -> Conversation:
+    """Find the thread with this key or start one, and make room for that many messages at its end."""
+    tx.limits.check_label("conversationKey", key)
+    conversation: Conversation = await _OPEN.first(
+        tx,
+        org_id=tx.caller.org_id,
+        id=new_id(),
+        created_at=now(),
+        updated_at=now(),
+        client_id=place.client_id,
+        end_user_id=end_user_id,
+        agent_id=place.agent_id,
+        key=key,
+        key_hash=None if key is None else _hash_key(tx.caller, key),
+        last_position=room,
+    )
+    return conversation
+
+
+async def make_room(tx: Tx, conversation_id: UUID, *, room: int) -> Conversation:
+    """As `open_conversation`, for a thread whose id is known."""
+    conversation = await tx.get_row(Conversation, conversation_id, lock=True)
+    conversation.last_position += room
+    conversation.updated_at = now()
+    return conversation
+
+
+async def append_messages(
+    tx: Tx, conversation: Conversation, messages: Sequence[NewMessage], *, run_id: UUID | None = None
+) -> list[Message]:
+    """Fill the room that was just made."""
+    rows = (
+        {
+            "position": position,
+            "role": message.role,
+            "speaker": message.speaker,
+            "text": message.text,
+            "occurred_at": message.occurred_at or conversation.updated_at,
+        }
+        for position, message in enumerate(messages, conversation.last_position - len(messages) + 1)
+    )
+    return await _insert_messages(
+        tx,
+        rows,
+        client_id=conversation.client_id,
+        end_user_id=conversation.end_user_id,
+        conversation_id=conversation.id,
+        run_id=run_id,
+    )
+
+
+def select_conversations(caller: Caller, scope: Scope, key: str | None) -> Select[Conversation]:
+    end_users = select_end_users(caller, scope.ref, scope.client_id)
+    query = select(Conversation)
+    if end_users.whereclause is not None:
+        query = query.where(Conversation.end_user_id.in_(end_users.with_only_columns(EndUser.id)))
+    if caller.client_id:  # row-level security says the same, but not in a form that can use the index
+        query = query.where(Conversation.client_id == caller.client_id)
+    if scope.agent_id:
+        query = query.where(Conversation.agent_id == scope.agent_id)
+    return query if key is None else query.where(Conversation.key_hash == _hash_key(caller, key))
+
+
+async def update_conversation(tx: Tx, conversation_id: UUID, changes: Mapping[str, Any]) -> Conversation:
+    """`changes` may hold `title` and `meta`."""
+    tx.limits.check_label("title", changes.get("title"))
+    tx.limits.check_metadata("metadata", changes.get("meta"))
+    conversation = await tx.get_row(Conversation, conversation_id, lock=True)
+    for name, value in changes.items():
+        setattr(conversation, name, value)
+    conversation.updated_at = now()
+    return conversation
+
+
+def _hash_key(caller: Caller, key: str) -> bytes:
+    return caller.keys.hash("conversation key", key)

@@ -1,0 +1,57 @@
+"""Writing to the audit log. It lives here because every domain writes to it; `app.audit` reads it."""
+
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Text, event
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.ext.asyncio import async_session
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from app.core.database import Tx
+from app.core.models import TenantRow, index
+from app.core.prepared import Inserter
+from app.core.registry import Store
+
+
+class AuditAction(StrEnum):
+    ORGANIZATION_CREATED = "ORGANIZATION_CREATED"
+    MEMBER_CREATED = "MEMBER_CREATED"
+    API_CLIENT_CREATED = "API_CLIENT_CREATED"
+    KEY_CREATED = "KEY_CREATED"
+    KEY_REVOKED = "KEY_REVOKED"
+    POLICY_SET = "POLICY_SET"
+    PROVIDER_BOUND = "PROVIDER_BOUND"
+    PROVIDER_UNBOUND = "PROVIDER_UNBOUND"
+    ERASURE_PREVIEWED = "ERASURE_PREVIEWED"
+    ERASURE_EXECUTED = "ERASURE_EXECUTED"
+    END_USER_DATA_READ = "END_USER_DATA_READ"
+
+
+class AuditEvent(TenantRow):
+    __tablename__ = "audit_events"
+    __store__ = Store("audit event", "evt", impersonal="Our own ids only.", readable=("action", "target_ids"))
+    __table_args__ = (index("action", "id"),)
+
+    action: Mapped[str]
+    key_id: Mapped[UUID | None]
+    member_id: Mapped[UUID | None]
+    target_ids: Mapped[list[str]] = mapped_column(ARRAY(Text))
+
+
+_insert_events = Inserter(AuditEvent)
+
+
+async def record(tx: Tx, action: AuditAction, *target_ids: str) -> None:
+    """Log the caller's action, if the transaction commits. Targets are public ids."""
+    who = {"key_id": tx.caller.key_id, "member_id": tx.caller.member_id}
+    await _insert_events(tx, [who], action=action, target_ids=target_ids)
+
+
+@event.listens_for(Session, "loaded_as_persistent")
+def _note_end_user(session: Session, row: Any) -> None:
+    """Notice whose data a transaction loads, so that no resolver has to remember to."""
+    tx = async_session(session)
+    if isinstance(tx, Tx) and (column := row.__store__.end_user) and (end_user_id := getattr(row, column)):
+        tx.end_users_read.add(end_user_id)

@@ -1,0 +1,49 @@
+"""Who is acting."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+from uuid import UUID
+
+from app.core.errors import AppError, ErrorCode
+from app.core.sealing import OrgKeys
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """A client, a member, or (with no key) the server itself, acting in one organization."""
+
+    org_id: UUID
+    keys: OrgKeys
+    default_agent_id: UUID
+    key_id: UUID | None = None
+    client_id: UUID | None = None
+    member_id: UUID | None = None
+    is_admin: bool = False
+    may_erase: bool = False
+    pinned_ref: str | None = None
+
+    def hash_ref(self, ref: str) -> bytes:
+        return self.keys.hash("ref", ref)
+
+    def require_admin(self) -> None:
+        self._require(self.is_admin, "an admin's key")
+
+    def require_eraser(self) -> None:
+        self._require(self.is_admin or self.may_erase, "the key of an admin, or of a member who may erase")
+
+    def require_end_user_access(self) -> None:
+        if not self.is_admin and self.client_id is None:
+            raise AppError(ErrorCode.FORBIDDEN, "End users' data needs a client's key or an admin's key.")
+
+    def require_unpinned(self) -> None:
+        if self.pinned_ref is not None:
+            raise AppError(ErrorCode.FORBIDDEN, "This is not one end user's to do. Send it without X-End-User.")
+
+    def over_organization(self) -> Self:
+        """The same actor with every row of the organization in sight, once a service has checked that they may."""
+        return replace(self, is_admin=True, pinned_ref=None)
+
+    def _require(self, allowed: bool, needs: str) -> None:
+        if not allowed:
+            raise AppError(ErrorCode.FORBIDDEN, f"This needs {needs}.")
+        self.require_unpinned()

@@ -1,0 +1,65 @@
+"""Declaring and enqueueing background work.
+
+A job is enqueued in the writer's transaction, and its payload is two ids: the organization and a row. It runs at
+least once, and again after any failure, so a handler reloads its row and does nothing when that is gone.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID
+
+from pgqueuer import Queries
+
+from app.core.context import Context
+from app.core.database import Tx
+
+Handler = Callable[[Context, UUID], Awaitable[None]]
+Chore = Callable[[Context], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    run: Handler
+    at_once: int
+    """How many may run at once over all servers, or 0 for any number."""
+
+    async def enqueue(self, tx: Tx, *row_ids: UUID, delay: timedelta = timedelta()) -> None:
+        count = len(row_ids)
+        payloads: list[bytes | None] = [encode_payload(tx.caller.org_id, row_id) for row_id in row_ids]
+        await Queries.from_asyncpg_connection(tx.driver).enqueue(
+            [self.name] * count, payloads, [0] * count, [delay] * count
+        )
+
+
+JOBS: dict[str, Job] = {}
+CHORES: list[Job] = []
+
+
+def job(name: str, *, at_once: int = 0) -> Callable[[Handler], Job]:
+    """The name is stored in the queue, so it must outlast the function's."""
+
+    def register(handler: Handler) -> Job:
+        JOBS[name] = Job(name, handler, at_once)
+        return JOBS[name]
+
+    return register
+
+
+def chore(name: str) -> Callable[[Chore], Job]:
+    """A job that runs for each organization at start and every ten minutes. Its row is the organization."""
+
+    def register(handler: Chore) -> Job:
+        CHORES.append(job(name, at_once=4)(lambda ctx, _: handler(ctx)))
+        return CHORES[-1]
+
+    return register
+
+
+def encode_payload(org_id: UUID, row_id: UUID) -> bytes:
+    return org_id.bytes + row_id.bytes
+
+
+def decode_payload(payload: bytes) -> tuple[UUID, UUID]:
+    return UUID(bytes=payload[:16]), UUID(bytes=payload[16:])

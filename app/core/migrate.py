@@ -1,0 +1,60 @@
+"""Bringing a database up to this release's schema."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import asyncpg
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection, NullPool
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from app.core.errors import OperatorError
+from app.core.policies import apply_policies
+
+_MIGRATION_LOCK = 0x46570000
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the migrations inside the package; a checkout has them beside it.
+MIGRATIONS = next(path for path in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations") if path.is_dir())
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def _upgrade(connection: Connection) -> None:
+    command.upgrade(alembic_config(connection), "head")
+    apply_policies(connection)
+
+
+async def with_connection(url: str, work: Callable[[Connection], object]) -> None:
+    """Alembic is synchronous. This runs it as the owner, in one transaction."""
+    engine = create_async_engine("postgresql+asyncpg://", async_creator=partial(_connect, url), poolclass=NullPool)
+    async with engine.begin() as connection:
+        await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        await connection.run_sync(work)
+
+
+async def _connect(url: str) -> asyncpg.Connection:
+    try:
+        return await asyncpg.connect(url, timeout=10)
+    except (OSError, ValueError, asyncpg.PostgresError) as error:
+        raise OperatorError(f"Could not connect to Postgres ({error}). Check FORGETWELL_DATABASE_URL.") from None
+
+
+async def migrate(url: str) -> None:
+    """Servers that start together take turns, and all but the first find nothing to do."""
+    try:
+        await with_connection(url, _upgrade)
+    except CommandError as error:
+        raise OperatorError(f"A newer Forgetwell has migrated this database ({error}). Upgrade this one.") from None
+    except DBAPIError as error:
+        raise OperatorError(
+            f"Could not migrate the database: {error.orig}\nIt needs Postgres 15 or later with pgvector 0.7 or later. "
+            "An owner who is no superuser needs CREATEROLE, and `CREATE EXTENSION vector` run for them first."
+        ) from None

@@ -1,0 +1,97 @@
+"""No query can cross a tenant's boundary, whatever it forgets to filter by.
+
+Every tenant table has forced row-level security, with a policy generated from its store's ownership. Each
+transaction starts with `tenant_settings`, which drops to a role that cannot bypass those policies and says who is
+calling. The settings are local to the transaction, so nothing carries over on a pooled connection.
+"""
+
+import hashlib
+
+from sqlalchemy import Connection, text
+
+from app.core.caller import Caller
+from app.core.registry import STORES, Store
+
+# Named after the owner, so that two deployments can share a Postgres cluster.
+_APP_ROLE = "session_user || '_app'"
+
+_PINNED_END_USERS = """
+CREATE OR REPLACE FUNCTION pinned_end_users() RETURNS uuid[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(SELECT id FROM end_users WHERE ref_hash = decode(current_setting('app.ref'), 'hex'));
+END $$
+"""
+
+
+def tenant_settings(caller: Caller) -> str:
+    """A select list that enters the caller's tenant. Every value is one of our ids or a hash, never a user's text."""
+    values = {
+        "org": caller.org_id,
+        "admin": "on" if caller.is_admin else "",
+        "client": caller.client_id or "",
+        "member": caller.member_id or "",
+        "ref": "" if caller.pinned_ref is None else caller.hash_ref(caller.pinned_ref).hex(),
+    }
+    settings = "".join(f", set_config('app.{name}', '{value}', true)" for name, value in values.items())
+    return f"set_config('role', {_APP_ROLE}, true){settings}"
+
+
+def _id(setting: str) -> str:
+    return f"nullif(current_setting('app.{setting}', true), '')::uuid"
+
+
+def _visibility(store: Store) -> str:
+    rules = [f"org_id = {_id('org')}"]
+    owners = [
+        f"{column} = {_id(kind)}" for kind, column in (("client", store.client), ("member", store.member)) if column
+    ]
+    if owners:
+        rules.append(" OR ".join(["current_setting('app.admin', true) = 'on'", *owners]))
+    if store.end_user:
+        # The end users' own table cannot ask itself who is pinned.
+        own = (
+            "ref_hash = decode(current_setting('app.ref', true), 'hex')"
+            if store.end_user == "id"
+            else f"{store.end_user} = ANY ((SELECT pinned_end_users())::uuid[])"
+        )
+        rules.append(f"current_setting('app.ref', true) = '' OR {own}")
+    return " AND ".join(f"({rule})" for rule in rules)
+
+
+def _statements(store: Store, role: str) -> list[str]:
+    table = store.name
+    return [
+        f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+        f"GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role}",
+        f"DROP POLICY IF EXISTS tenant ON {table}",
+        f"DROP POLICY IF EXISTS owner ON {table}",
+        f"CREATE POLICY tenant ON {table} TO {role} USING ({_visibility(store)})",
+        # Forcing binds the owner too, who migrates, dumps and checks keys.
+        f"CREATE POLICY owner ON {table} TO SESSION_USER USING (true)",
+    ]
+
+
+def apply_policies(connection: Connection) -> None:
+    """Bring the role, grants and policies in line with the registry. Tables that already are take no lock."""
+    role, exists = connection.execute(
+        text(f"SELECT quote_ident({_APP_ROLE}), EXISTS (SELECT FROM pg_roles WHERE rolname = {_APP_ROLE})")
+    ).one()
+    statements = [] if exists else [f"CREATE ROLE {role} NOLOGIN NOBYPASSRLS", f"GRANT {role} TO SESSION_USER"]
+    statements += [
+        _PINNED_END_USERS,
+        f"GRANT SELECT, INSERT ON pgqueuer, pgqueuer_log TO {role}",
+        f"GRANT USAGE ON SEQUENCE pgqueuer_id_seq TO {role}",
+    ]
+    applied = connection.scalars(
+        text(f"""
+            SELECT obj_description(oid, 'pg_policy') FROM pg_policy
+            WHERE has_table_privilege((SELECT oid FROM pg_roles WHERE rolname = {_APP_ROLE}), polrelid, 'SELECT')
+        """)
+    ).all()
+    for store in STORES.values():
+        wanted = _statements(store, role)
+        digest = hashlib.sha256("".join(wanted).encode()).hexdigest()
+        if digest not in applied:
+            statements += [*wanted, f"COMMENT ON POLICY tenant ON {store.name} IS '{digest}'"]
+    for statement in statements:
+        connection.exec_driver_sql(statement)

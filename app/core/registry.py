@@ -1,0 +1,76 @@
+"""The store registry: what each table holds, whose it is, and what it was derived from.
+
+Row-level security, erasure and expiry are written once, over this registry, so a new table gets them by declaring
+a `Store`. Its content is its sealed columns, and its sources are its cascading foreign keys.
+"""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Column, Table
+
+from app.core.sealing import Sealed
+
+
+class Erasure(Enum):
+    DELETE = auto()  # a person's records: searched, counted and deleted
+    BOOKKEEPING = auto()  # nothing to search or count; a row goes when its source does
+    FLAG = auto()  # accounts and their labels: searched and reported, but kept
+
+
+@dataclass(eq=False)
+class Store:
+    noun: str
+    """One row, as an error message names it."""
+    prefix: str = ""
+    """Starts a row's public id, as in `mem_0192…`."""
+    erasure: Erasure = Erasure.DELETE
+    impersonal: str = ""
+    """Why the table holds no personal data. Erasure never looks at such a table."""
+    client: str | None = None
+    end_user: str | None = None
+    member: str | None = None
+    """The columns that say whose a row is. A table with none is visible to its whole organization."""
+    part_of: tuple[str, str] | None = None
+    """A column and the table that it points to. Erasing the part erases that whole record."""
+    readable: tuple[str, ...] = ()
+    """Text columns that are not sealed, because they never hold content."""
+    lifetime: timedelta | None = None
+    """How long a row is kept. None means until it is deleted."""
+    table: Table = field(init=False)
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    def format_id(self, row_id: UUID) -> str:
+        return f"{self.prefix}_{row_id.hex}"
+
+    @cached_property
+    def content(self) -> list[Column[Any]]:
+        """The columns that erasure searches."""
+        searched = not self.impersonal and self.erasure is not Erasure.BOOKKEEPING
+        return [column for column in self.table.columns if searched and isinstance(column.type, Sealed)]
+
+    @cached_property
+    def sources(self) -> list[tuple[Column[Any], "Store"]]:
+        """Each column that points to a row without which this one cannot exist, and that row's store."""
+        keys = [key for key in self.table.foreign_keys if key.ondelete == "CASCADE" and key.column.name == "id"]
+        return [(key.parent, STORES[key.column.table.name]) for key in sorted(keys, key=lambda key: key.parent.name)]
+
+
+STORES: dict[str, Store] = {}
+
+SERVER_TABLES = {
+    "alembic_version": "The schema's version.",
+    "signing_keys": "The server's own keys, wrapped by the master key.",
+    "pgqueuer": "Jobs, whose payload is two ids.",
+    "pgqueuer_log": "Outcomes of jobs. Failures are stripped of their text first.",
+    "pgqueuer_schedules": "Unused.",
+    "pgqueuer_statistics": "Unused.",
+}
+"""The tables that belong to no organization, and why each holds no personal data."""

@@ -1,0 +1,106 @@
+"""Content is readable only inside its organization's transaction.
+
+Each organization has a random key, stored wrapped by the master key. A tenant transaction puts that key in
+`current_keys`, and the `Sealed` column types encrypt and decrypt with it, or raise when there is none. A sealed
+value is `key version | nonce | AES-256-GCM ciphertext`, with the organization, table and column as associated
+data, so a value that is copied elsewhere does not open.
+"""
+
+import hashlib
+import json
+import os
+from contextvars import ContextVar
+from typing import Any
+from uuid import UUID
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from sqlalchemy import Dialect, LargeBinary, TypeDecorator
+
+KEY_BYTES = 32
+_VERSION = b"\x01"
+_HEADER_BYTES = len(_VERSION) + 12
+
+
+def derive_key(secret: bytes, purpose: str) -> bytes:
+    return HKDF(SHA256(), KEY_BYTES, salt=None, info=purpose.encode()).derive(secret)
+
+
+class Cipher:
+    def __init__(self, key: bytes) -> None:
+        self._aes = AESGCM(key)
+
+    def seal(self, plain: bytes, place: bytes) -> bytes:
+        nonce = os.urandom(12)
+        return _VERSION + nonce + self._aes.encrypt(nonce, plain, place)
+
+    def open(self, sealed: bytes, place: bytes) -> bytes:
+        return self._aes.decrypt(sealed[1:_HEADER_BYTES], sealed[_HEADER_BYTES:], place)
+
+
+class OrgKeys:
+    """One organization's cipher and keyed hashes."""
+
+    def __init__(self, org_id: UUID, secret: bytes) -> None:
+        self.org_id = org_id
+        self._org = org_id.bytes
+        self._cipher = Cipher(derive_key(secret, "sealing"))
+        self._hash_key = derive_key(secret, "hashing")
+        self._term_hasher = hashlib.blake2s(key=derive_key(secret, "terms"), digest_size=4)
+
+    def seal(self, plain: bytes, column: bytes) -> bytes:
+        return self._cipher.seal(plain, self._org + column)
+
+    def open(self, sealed: bytes, column: bytes) -> bytes:
+        return self._cipher.open(sealed, self._org + column)
+
+    def hash(self, purpose: str, text: str) -> bytes:
+        """Stands in for sealed text in a look-up. Hashes for different purposes cannot be linked."""
+        return hashlib.blake2s(f"{purpose}\0{text}".encode(), key=self._hash_key, digest_size=16).digest()
+
+    def hash_term(self, term: str) -> int:
+        """Short enough for an `integer` column. A rare collision costs ranking a little, and nothing else."""
+        hasher = self._term_hasher.copy()
+        hasher.update(term.encode())
+        return int.from_bytes(hasher.digest(), signed=True)
+
+
+current_keys: ContextVar[OrgKeys] = ContextVar("current_keys")
+
+
+class Sealed(TypeDecorator[Any]):
+    """Sealed text. `column` is filled in when the model is declared."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def __init__(self, column: bytes = b"") -> None:
+        super().__init__()
+        self.column = column
+
+    def seal(self, keys: OrgKeys, value: Any) -> bytes:
+        return keys.seal(value.encode(), self.column)
+
+    def open(self, keys: OrgKeys, sealed: bytes) -> Any:
+        return keys.open(sealed, self.column).decode()
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
+        return None if value is None else self.seal(current_keys.get(), value)
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
+        return None if value is None else self.open(current_keys.get(), value)
+
+
+class SealedJson(Sealed):
+    cache_ok = True
+
+    def seal(self, keys: OrgKeys, value: Any) -> bytes:
+        return super().seal(keys, json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+    def open(self, keys: OrgKeys, sealed: bytes) -> Any:
+        return json.loads(super().open(keys, sealed))
+
+    def compare_values(self, x: Any, y: Any) -> bool:
+        # Python holds 1, 1.0 and True equal, which would make the ORM skip a real change.
+        return x is y

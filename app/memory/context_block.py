@@ -1,0 +1,43 @@
+"""Recalled memories as text for a prompt."""
+
+import json
+from collections.abc import Sequence
+
+from app.core.errors import invalid
+from app.memory.models import Memory
+from app.memory.recall import Hit
+
+BYTES_PER_TOKEN = 3
+"""Cautious for English prose, at about 4, and near the mark for Chinese, Japanese and Korean."""
+
+
+def _line(memory: Memory) -> str:
+    # Quoting keeps a memory on its own line, so that its text cannot pose as another memory or as an instruction.
+    text = json.dumps(memory.text, ensure_ascii=False).replace("</", "<\\/")
+    source = f"{json.dumps(memory.speaker, ensure_ascii=False)[1:-1]} said" if memory.speaker else memory.kind.lower()
+    return f"- [{memory.occurred_at.date()}, {source.replace('</', '')}] {text}\n"
+
+
+def count_tokens(text: str) -> int:
+    """An estimate, since each model has its own tokenizer."""
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+
+
+def within_budget(hits: Sequence[Hit], max_tokens: int | None) -> Sequence[Hit]:
+    """The best hits whose lines fit. One that is too long is passed over, never cut."""
+    if max_tokens is None:
+        return hits
+    if max_tokens < 1:
+        raise invalid("`maxTokens` must be at least 1.")
+    kept = []
+    for hit in hits:
+        if (cost := count_tokens(_line(hit.memory))) <= max_tokens:
+            kept.append(hit)
+            max_tokens -= cost
+    return kept
+
+
+def context_block(hits: Sequence[Hit]) -> str:
+    """Oldest first, so that a model reads a change of mind in the order that it happened."""
+    memories = sorted((hit.memory for hit in hits), key=lambda memory: (memory.occurred_at, memory.position))
+    return "".join(map(_line, memories))

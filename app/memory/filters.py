@@ -1,0 +1,49 @@
+"""Narrowing a space's memories, for lists and recall alike."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Select, false, select
+
+from app.core.database import Tx
+from app.core.errors import invalid
+from app.core.sealing import OrgKeys
+from app.memory.models import Memory, MemoryKind
+from app.memory.spaces import find_space
+from app.tenancy.scope import Scope, resolve_scope
+
+
+def hash_tags(keys: OrgKeys, tags: Iterable[str]) -> list[int]:
+    return [int.from_bytes(keys.hash("tag", tag)[:8], signed=True) for tag in tags]
+
+
+@dataclass(frozen=True)
+class MemoryFilter:
+    tags: Sequence[str] | None = None
+    any_tags: Sequence[str] | None = None
+    kind: MemoryKind | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def conditions(self, tx: Tx) -> list[ColumnElement[bool]]:
+        if self.since and self.until and self.since > self.until:
+            raise invalid("`since` is later than `until`. Swap them.")
+        tx.limits.check("The number of tags to filter by", len(self.tags or ()) + len(self.any_tags or ()), "max_tags")
+        conditions = []
+        if self.tags:
+            conditions.append(Memory.tag_hashes.contains(hash_tags(tx.caller.keys, self.tags)))
+        if self.any_tags:
+            conditions.append(Memory.tag_hashes.overlap(hash_tags(tx.caller.keys, self.any_tags)))
+        if self.kind:
+            conditions.append(Memory.kind == self.kind)
+        if self.since:
+            conditions.append(Memory.occurred_at >= self.since)
+        if self.until:
+            conditions.append(Memory.occurred_at < self.until)
+        return conditions
+
+
+async def select_memories(tx: Tx, scope: Scope, only: MemoryFilter) -> Select[Memory]:
+    space = await find_space(tx, await resolve_scope(tx, scope, writing=False))
+    return select(Memory).where(Memory.space_id == space.id if space else false(), *only.conditions(tx))

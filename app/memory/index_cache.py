@@ -1,0 +1,116 @@
+"""Each space's search index, kept in memory between recalls.
+
+An index holds positions, times, vectors and term hashes, never text. It is checked against the space's row on every
+use and brought up to date with just what changed, so it is right whichever process wrote.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from uuid import UUID
+
+import numpy as np
+from cachetools import TTLCache
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, bindparam, case, func, select
+
+from app.core.database import Tx
+from app.core.prepared import Prepared
+from app.memory.models import Memory, Space
+from app.memory.ranking import Entry, SpaceIndex
+from app.settings import Settings
+
+T = TypeVar("T")
+
+IDLE_SECONDS = 600
+LOAD_BATCH = 1_000
+OFF_LOOP_SIZE = 5_000
+"""Work on an index larger than this would hold up other requests, so it goes to a thread."""
+_ENTRY_OVERHEAD_BYTES = 4_096
+
+ENTRIES = select(
+    Memory.position,
+    Memory.version,
+    Memory.conversation_id,
+    Memory.occurred_at,
+    Memory.terms,
+    case((Memory.embedding_model == bindparam("model"), Memory.vectors)).label("vectors"),
+).where(Memory.space_id == bindparam("space"))
+_CHANGED = Prepared(ENTRIES.where(Memory.version > bindparam("after")).order_by(Memory.version).limit(LOAD_BATCH))
+
+
+def entry_of(row: Any) -> Entry:
+    vectors = row.vectors and np.array([chunk.to_numpy() for chunk in row.vectors])
+    return Entry(row.position, row.conversation_id, row.occurred_at.timestamp(), row.terms, vectors)
+
+
+async def list_positions(tx: Tx, space: Space, conditions: Iterable[ColumnElement[bool]] = ()) -> NDArray[np.int64]:
+    query = select(func.array_agg(Memory.position)).where(Memory.space_id == space.id, *conditions)
+    return np.array(await tx.scalar(query) or (), dtype=np.int64)
+
+
+@dataclass
+class CachedIndex:
+    model: str | None
+    deletions: int
+    version: int = 0
+    index: SpaceIndex = field(default_factory=SpaceIndex)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def is_current(self, space: Space) -> bool:
+        return self.version >= space.version and self.deletions >= space.deletions
+
+    async def refresh(self, tx: Tx, space: Space, max_bytes: int) -> bool:
+        """Return False if the index outgrew `max_bytes` first."""
+        async with self.lock:
+            if self.deletions < space.deletions:
+                await self._work(self.index.keep, await list_positions(tx, space))
+                self.deletions = space.deletions
+            while self.version < space.version:
+                rows = await _CHANGED.all(tx, space=space.id, model=self.model, after=self.version)
+                await self._work(self.index.put, [entry_of(row) for row in rows])
+                self.version = rows[-1].version if len(rows) == LOAD_BATCH else space.version
+                if self.index.nbytes > max_bytes:
+                    return False
+        return True
+
+    async def search(self, rank: Callable[[SpaceIndex], T]) -> T:
+        async with self.lock:
+            return await self._work(rank, self.index)
+
+    async def _work(self, function: Callable[[Any], T], argument: object) -> T:
+        return await asyncio.to_thread(function, argument) if len(self.index) > OFF_LOOP_SIZE else function(argument)
+
+
+class IndexCache:
+    def __init__(self, settings: Settings) -> None:
+        self._max_bytes = settings.index_cache_mb * 2**20 - _ENTRY_OVERHEAD_BYTES
+        self._indexes: TTLCache[UUID, CachedIndex] = TTLCache(
+            settings.index_cache_mb * 2**20, IDLE_SECONDS, getsizeof=lambda it: it.index.nbytes + _ENTRY_OVERHEAD_BYTES
+        )
+        self._too_large: TTLCache[UUID, int] = TTLCache(1_000, 6 * IDLE_SECONDS)
+
+    async def find(self, tx: Tx, space: Space, model: str | None) -> CachedIndex | None:
+        """The space's index as of its row, or None if it is too large to keep."""
+        if space.size >= self._too_large.get(space.id, space.size + 1):
+            return None
+        cached = self._indexes.get(space.id)
+        if cached is None or cached.model != model:
+            cached = self._indexes[space.id] = CachedIndex(model, space.deletions)
+        if not cached.is_current(space) and not await cached.refresh(tx, space, self._max_bytes):
+            self._too_large[space.id] = min(len(cached.index), space.size)
+            self.drop([space.id])
+            return None
+        self._indexes[space.id] = cached  # weighs it again, and restarts its idle time
+        return cached
+
+    def drop(self, space_ids: Iterable[UUID]) -> None:
+        for space_id in space_ids:
+            self._indexes.pop(space_id, None)
+
+    async def keep_expiring(self) -> None:
+        """The cache only expires entries when it is used, and an idle server must forget too."""
+        while True:
+            await asyncio.sleep(60)
+            self._indexes.expire()

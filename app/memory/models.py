@@ -1,0 +1,112 @@
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import BigInteger, Integer, Uuid, text
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.types import UserDefinedType
+
+from app.core.models import TenantRow, belongs_to, index
+from app.core.registry import Erasure, Store
+from app.core.sealing import Sealed, SealedJson
+
+
+class MemoryKind(StrEnum):
+    FACT = "FACT"
+    MESSAGE = "MESSAGE"
+
+
+class HalfVec(UserDefinedType[Any]):
+    """pgvector's own SQLAlchemy type sends text. Ours leaves values to its binary asyncpg codec."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "halfvec"
+
+
+class Space(TenantRow):
+    """The memories that are searched together. Whoever changes one of them locks this row first."""
+
+    __tablename__ = "spaces"
+    __store__ = Store(
+        "space", erasure=Erasure.BOOKKEEPING, client="client_id", end_user="end_user_id", readable=("embedding_model",)
+    )
+    __table_args__ = (
+        belongs_to("end_users", "end_user_id"),
+        belongs_to("agents", "agent_id"),
+        index("end_user_id", "agent_id", unique=True),
+        index("agent_id"),
+    )
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    agent_id: Mapped[UUID]
+    version: Mapped[int] = mapped_column(default=0)
+    """Counts changes. Each added or changed memory takes the next number, so a cache can ask for what is new."""
+    size: Mapped[int] = mapped_column(default=0)
+    deletions: Mapped[int] = mapped_column(default=0)
+    """A trigger keeps this and `size` right, whichever way a memory is deleted."""
+    embedding_model: Mapped[str | None]
+    backlog_after: Mapped[int | None]
+    """Memories of a later version may lack a vector from `embedding_model`, and a job is queued. None when none do."""
+
+
+class Memory(TenantRow):
+    __tablename__ = "memories"
+    __store__ = Store(
+        "memory",
+        "mem",
+        client="client_id",
+        end_user="end_user_id",
+        part_of=("conversation_id", "conversations"),
+        readable=("kind", "embedding_model"),
+    )
+    __table_args__ = (
+        belongs_to("spaces", "space_id"),
+        belongs_to("messages", "source_message_id"),
+        index("space_id", "position", unique=True),
+        index("space_id", "version"),
+        index("source_message_id", postgresql_where=text("source_message_id IS NOT NULL")),
+    )
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    space_id: Mapped[UUID]
+    position: Mapped[int]
+    """The version that it was added at."""
+    version: Mapped[int]
+    kind: Mapped[str]
+    conversation_id: Mapped[UUID | None]
+    """Set for a MESSAGE, which is part of its conversation. A FACT stands alone."""
+    source_message_id: Mapped[UUID | None]
+    text: Mapped[str] = mapped_column(Sealed)
+    speaker: Mapped[str | None] = mapped_column(Sealed)
+    tags: Mapped[list[str] | None] = mapped_column(SealedJson)
+    meta: Mapped[Any] = mapped_column(SealedJson, nullable=True)
+    occurred_at: Mapped[datetime]
+    updated_at: Mapped[datetime]
+    tag_hashes: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), deferred=True)
+    terms: Mapped[list[int]] = mapped_column(ARRAY(Integer), deferred=True)
+    embedding_model: Mapped[str | None]
+    vectors: Mapped[list[Any] | None] = mapped_column(ARRAY(HalfVec), deferred=True)
+    """One for each chunk of the text."""
+
+
+class MemoryBatch(TenantRow):
+    """What an idempotency key stored, so that a retry gets the same answer."""
+
+    __tablename__ = "memory_batches"
+    __store__ = Store(
+        "batch", erasure=Erasure.BOOKKEEPING, client="client_id", end_user="end_user_id", lifetime=timedelta(hours=24)
+    )
+    __table_args__ = (belongs_to("spaces", "space_id"), index("space_id", "key_hash", unique=True))
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    space_id: Mapped[UUID]
+    key_hash: Mapped[bytes]
+    fingerprint: Mapped[bytes]
+    memory_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid))

@@ -1,0 +1,102 @@
+"""Finding the memories that answer a question: embed it, rank the space's index, and open the best rows."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import BigInteger, any_, bindparam, select
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from app.core.context import Context
+from app.core.errors import AppError, invalid
+from app.core.logs import log
+from app.core.models import now
+from app.core.prepared import Prepared
+from app.inference.gateway import Embedder, Gateway
+from app.memory.candidates import count_pending, index_candidates
+from app.memory.filters import MemoryFilter
+from app.memory.index_cache import IndexCache, list_positions
+from app.memory.models import Memory, Space
+from app.memory.ranking import Question, Ranked, Signal, rank
+from app.memory.spaces import find_space
+from app.tenancy.scope import Scope, resolve_scope
+
+_SHOWN = ("id", "position", "kind", "text", "speaker", "tags", "meta", "source_message_id")
+_ROWS = Prepared(
+    select(*Memory.__table__.c[*_SHOWN, "occurred_at", "created_at", "updated_at"]).where(
+        Memory.space_id == bindparam("space"), Memory.position == any_(bindparam("positions", type_=ARRAY(BigInteger)))
+    )
+)
+_UNFILTERED = MemoryFilter()
+
+
+class RecallMode(StrEnum):
+    HYBRID = "HYBRID"
+    TEXT = "TEXT"
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    memory: Memory
+    score: float
+    signals: Mapping[Signal, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    hits: Sequence[Hit]
+    mode: RecallMode
+    pending: int
+
+
+async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: MemoryFilter = _UNFILTERED) -> Recalled:
+    ctx.limits.check_text("query", query)
+    ctx.limits.check("`limit`", limit, "max_page_items")
+    if limit < 1:
+        raise invalid("`limit` must be at least 1.")
+    question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
+
+    async with ctx.read() as tx:
+        place = await resolve_scope(tx, scope, writing=False)
+        conditions = only.conditions(tx)
+        embedder = await ctx.use(Gateway).find_embedder(ctx, tx)
+        model = embedder.model if embedder else None
+        space = await find_space(tx, place)
+        if space is None:
+            return Recalled([], RecallMode.HYBRID if embedder else RecallMode.TEXT, pending=0)
+        embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
+        cached = await ctx.use(IndexCache).find(tx, space, model)
+        allowed = await list_positions(tx, space, conditions) if cached and conditions else None
+
+    vector = await embedding
+    search = partial(rank, question=question, vector=vector, limit=limit, among=allowed)
+    if cached:
+        ranked, pending = await cached.search(search), cached.index.pending
+    else:
+        async with ctx.read() as tx:
+            with ctx.timed("scan"):
+                ranked = search(await index_candidates(tx, space, conditions, question, model, vector))
+            pending = await count_pending(tx, space, model)
+    return Recalled(await _open(ctx, space, ranked), RecallMode.TEXT if vector is None else RecallMode.HYBRID, pending)
+
+
+async def _embed(ctx: Context, embedder: Embedder | None, question: Question) -> NDArray[np.float32] | None:
+    try:
+        with ctx.timed("embed"):
+            return await embedder.embed_query(question.embedding_text) if embedder else None
+    except AppError as error:
+        log.warning("Recall fell back to text search", code=error.code)
+        return None
+
+
+async def _open(ctx: Context, space: Space, ranked: Sequence[Ranked]) -> list[Hit]:
+    """Text always comes from the database, as the caller, so what was deleted a moment ago is never returned."""
+    async with ctx.read() as tx:
+        rows = await _ROWS.all(tx, space=space.id, positions=[each.position for each in ranked])
+        tx.end_users_read.add(space.end_user_id)
+    found = {row.position: row for row in rows}
+    return [Hit(found[each.position], each.score, each.signals) for each in ranked if each.position in found]

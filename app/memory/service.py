@@ -1,0 +1,155 @@
+"""Adding, changing and deleting memories."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import select, update
+
+from app.conversations import service as conversations
+from app.conversations.models import Conversation, Message
+from app.conversations.service import NewMessage
+from app.core.database import Tx
+from app.core.errors import AppError, ErrorCode, invalid, not_found
+from app.core.limits import Limits
+from app.core.models import now
+from app.core.prepared import Inserter
+from app.memory.filters import hash_tags
+from app.memory.models import Memory, MemoryBatch, MemoryKind, Space
+from app.memory.ranking import terms_of
+from app.memory.spaces import lock_spaces, open_space, take_versions
+from app.tenancy.scope import Scope, resolve_scope
+
+_insert_memories = Inserter(Memory)
+
+
+@dataclass(frozen=True)
+class NewFact:
+    text: str
+    occurred_at: datetime | None = None
+    tags: list[str] | None = None
+    meta: Any = None
+    source_message_id: UUID | None = None
+
+
+async def add_facts(tx: Tx, scope: Scope, facts: Sequence[NewFact], idempotency_key: str | None = None) -> list[Memory]:
+    tx.limits.check_batch("memories", facts)
+    tx.limits.check_label("idempotencyKey", idempotency_key)
+    for number, fact in enumerate(facts):
+        _check_fields(tx.limits, f"memories[{number}].", vars(fact))
+    space = await open_space(tx, await resolve_scope(tx, scope, writing=True))
+    if idempotency_key is None:
+        return await _store_facts(tx, space, facts)
+
+    key_hash = tx.caller.keys.hash("idempotency key", idempotency_key)
+    fingerprint = tx.caller.keys.hash("batch", repr([astuple(fact) for fact in facts]))
+    batch = await tx.scalar(select(MemoryBatch).filter_by(space_id=space.id, key_hash=key_hash))
+    if batch:
+        return await _replay(tx, batch, fingerprint)
+    memories = await _store_facts(tx, space, facts)
+    ids = [memory.id for memory in memories]
+    tx.add(MemoryBatch(**_owners(space), key_hash=key_hash, fingerprint=fingerprint, memory_ids=ids))
+    return memories
+
+
+async def _replay(tx: Tx, batch: MemoryBatch, fingerprint: bytes) -> list[Memory]:
+    if batch.fingerprint != fingerprint:
+        raise invalid("This `idempotencyKey` was used for other memories. Use a new key for a new batch.")
+    found = await tx.list_rows(Memory, batch.memory_ids)
+    if len(found) < len(batch.memory_ids):
+        raise AppError(ErrorCode.NOT_FOUND, "This batch was stored before, and some of it has since been deleted.")
+    return sorted(found, key=lambda memory: memory.position)
+
+
+async def _store_facts(tx: Tx, space: Space, facts: Sequence[NewFact]) -> list[Memory]:
+    said_at: dict[UUID | None, datetime] = {None: now()}
+    if source_ids := {fact.source_message_id for fact in facts if fact.source_message_id}:
+        sources = await tx.list_rows(Message, list(source_ids))
+        said_at |= {source.id: source.occurred_at for source in sources if source.end_user_id == space.end_user_id}
+        if not source_ids <= said_at.keys():
+            raise not_found("message in this scope")
+    rows = [vars(fact) | {"occurred_at": fact.occurred_at or said_at[fact.source_message_id]} for fact in facts]
+    return await _store(tx, space, rows, kind=MemoryKind.FACT)
+
+
+async def observe(
+    tx: Tx, scope: Scope, conversation_key: str | None, new: Sequence[NewMessage]
+) -> tuple[Conversation, list[Message]]:
+    """Store messages, and make each recallable as it was said."""
+    conversations.check_messages(tx, new)
+    place = await resolve_scope(tx, scope, writing=True)
+    space = await open_space(tx, place)
+    conversation = await conversations.open_conversation(tx, place, space.end_user_id, conversation_key, room=len(new))
+    messages = await conversations.append_messages(tx, conversation, new)
+    rows = [
+        {"text": said.text, "speaker": said.speaker, "occurred_at": said.occurred_at, "source_message_id": said.id}
+        for said in messages
+    ]
+    await _store(tx, space, rows, kind=MemoryKind.MESSAGE, conversation_id=conversation.id)
+    return conversation, messages
+
+
+async def _store(tx: Tx, space: Space, rows: Sequence[dict[str, Any]], **shared: Any) -> list[Memory]:
+    versions = await take_versions(tx, space, changed=len(rows), added=len(rows))
+    numbered = (
+        row | _search_columns(tx, row) | {"position": version, "version": version}
+        for row, version in zip(rows, versions, strict=True)
+    )
+    return await _insert_memories(tx, numbered, **_owners(space), updated_at=now(), **shared)
+
+
+async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:
+    """`changes` may hold `text`, `occurred_at`, `tags` and `meta`."""
+    if None in (changes.get("text", ""), changes.get("occurred_at", "")):
+        raise invalid("`text` and `occurredAt` cannot be null. Leave them out to keep them.")
+    _check_fields(tx.limits, "", changes)
+    space = await tx.get_row(Space, (await tx.get_row(Memory, memory_id)).space_id, lock=True)
+    memory = await tx.get_row(Memory, memory_id, lock=True)
+    if memory.kind == MemoryKind.MESSAGE and changes.keys() & {"text", "occurred_at"}:
+        raise invalid("A MESSAGE memory stays as it was said. Change only its tags and metadata, or delete it.")
+    [version] = await take_versions(tx, space, changed=1, added=0)
+    values = {**changes, **_search_columns(tx, {**vars(memory), **changes}), "version": version, "updated_at": now()}
+    if changes.get("text", memory.text) != memory.text:
+        values |= {"vectors": None, "embedding_model": None}
+    for name, value in values.items():
+        setattr(memory, name, value)
+    return memory
+
+
+async def delete_with_memories(tx: Tx, model: type[Memory] | type[Message], row_id: UUID) -> None:
+    """Delete a memory, or a message and every memory that came from it."""
+    row: Any = await tx.get_row(model, row_id)
+    await lock_spaces(tx, row.end_user_id)
+    await tx.delete_row(model, row_id)
+
+
+async def delete_conversation(tx: Tx, conversation_id: UUID, *, forget_facts: bool) -> None:
+    conversation = await tx.get_row(Conversation, conversation_id)
+    await lock_spaces(tx, conversation.end_user_id)
+    if not forget_facts:
+        said = select(Message.id).where(Message.conversation_id == conversation_id)
+        facts = update(Memory).where(Memory.kind == MemoryKind.FACT, Memory.source_message_id.in_(said))
+        await tx.execute(facts.values(source_message_id=None))
+    await tx.delete_row(Conversation, conversation_id)
+
+
+def _check_fields(limits: Limits, path: str, fields: Mapping[str, Any]) -> None:
+    if "text" in fields:
+        limits.check_text(f"{path}text", fields["text"])
+    limits.check_metadata(f"{path}metadata", fields.get("meta"))
+    tags = fields.get("tags") or ()
+    limits.check(f"The number of `{path}tags`", len(tags), "max_tags")
+    for number, tag in enumerate(tags):
+        limits.check_label(f"{path}tags[{number}]", tag)
+
+
+def _search_columns(tx: Tx, row: Mapping[str, Any]) -> dict[str, Any]:
+    keys = tx.caller.keys
+    terms = terms_of(row["text"], speaker=row.get("speaker"), occurred_at=row["occurred_at"], hash=keys.hash_term)
+    return {"terms": terms, "tag_hashes": hash_tags(keys, row.get("tags") or ())}
+
+
+def _owners(space: Space) -> dict[str, UUID]:
+    return {"space_id": space.id, "client_id": space.client_id, "end_user_id": space.end_user_id}

@@ -1,0 +1,55 @@
+"""Putting the parts together: the database, the runtime, and the ASGI application with its job worker."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.applications import Starlette
+
+import app.core.expiry  # noqa: F401  (registers its chore)
+from app.api.rate_limit import RateLimit
+from app.api.routes import build_routes
+from app.core.context import Runtime
+from app.core.database import Database
+from app.core.keyring import open_keyring
+from app.core.migrate import migrate
+from app.core.worker import Worker
+from app.inference.gateway import Gateway
+from app.inference.local import EmbedderUnavailable, LocalEmbedder
+from app.memory.index_cache import IndexCache
+from app.settings import Settings
+from app.tenancy.keys import find_system_caller
+
+
+def load_embedder(settings: Settings) -> LocalEmbedder | None:
+    try:
+        return LocalEmbedder.load(settings.local_embedder, settings.cache_dir)
+    except EmbedderUnavailable as error:
+        print(f"{error}\nUntil a start that loads it, recall searches by words alone.", file=sys.stderr)
+        return None
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | None = None) -> AsyncIterator[Runtime]:
+    await migrate(url)
+    db, gateway = Database(url, settings), Gateway(settings, embedder)
+    try:
+        keyring = await open_keyring(settings, db)
+        yield Runtime(settings, db, keyring, gateway, IndexCache(settings), RateLimit(settings.max_requests_per_second))
+    finally:
+        await gateway.close()
+        await db.close()
+
+
+def build_app(runtime: Runtime) -> Starlette:
+    @asynccontextmanager
+    async def background_work(_: Starlette) -> AsyncIterator[None]:
+        expiring = asyncio.create_task(runtime.use(IndexCache).keep_expiring())
+        async with Worker(runtime, find_system_caller).running():
+            yield
+        expiring.cancel()
+
+    application = Starlette(routes=build_routes(runtime.settings), lifespan=background_work)
+    application.state.runtime = runtime
+    return application

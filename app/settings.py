@@ -1,0 +1,75 @@
+"""Everything that an operator can set, each as a `FORGETWELL_*` variable."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+PREFIX = "FORGETWELL_"
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _cache_dir() -> Path:
+    # Postgres never runs as root, and cannot reach programs under root's home.
+    return (
+        platformdirs.site_cache_path("forgetwell") if os.geteuid() == 0 else platformdirs.user_cache_path("forgetwell")
+    )
+
+
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
+
+    # Storage
+    data_dir: FullPath = Field(default_factory=lambda: platformdirs.user_data_path("forgetwell"))
+    cache_dir: FullPath = Field(default_factory=_cache_dir)
+    database_url: SecretStr | None = None
+    database_connections: int = Field(default=16, ge=4)
+    master_key: SecretStr | None = None
+
+    # Serving
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=1, le=65535)
+    workers: PositiveInt = 1
+    tls_cert_file: FullPath | None = None
+    tls_key_file: FullPath | None = None
+    trusted_proxies: CommaList = []
+    assets_dir: FullPath | None = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    # Models
+    local_embedder: str = "Xenova/all-MiniLM-L6-v2"
+    openrouter_url: str = "https://openrouter.ai/api/v1"
+    outbound_allow: CommaList = []
+    self_hosted_urls: CommaList = []
+
+    # Recall
+    index_cache_mb: PositiveInt = 200
+
+    # Limits
+    max_body_bytes: PositiveInt = 16 * 1024 * 1024
+    max_document_characters: PositiveInt = 1_000_000
+    max_text_characters: PositiveInt = 200_000
+    max_label_characters: PositiveInt = 500
+    max_metadata_characters: PositiveInt = 64_000
+    max_tags: PositiveInt = 100
+    max_identifiers: PositiveInt = 100
+    max_write_items: PositiveInt = 1_000
+    max_page_items: PositiveInt = 250
+    max_query_depth: PositiveInt = 15
+    max_query_nodes: PositiveInt = 100_000
+    max_query_aliases: PositiveInt = 100
+    max_query_fields: PositiveInt = 2_000
+    max_requests_per_second: PositiveInt = 2_000
+    max_history_runs: PositiveInt = 20
+    max_history_characters: PositiveInt = 48_000
+    max_run_seconds: PositiveFloat = 300

@@ -1,0 +1,116 @@
+"""API keys: issuing, revoking and checking them. A key is `fw_<organization>_<secret>`, and only its hash is kept."""
+
+import hashlib
+import re
+import secrets
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Select, and_, bindparam, select
+
+from app.core.audit_trail import AuditAction, record
+from app.core.caller import Caller
+from app.core.context import Runtime
+from app.core.database import Tx
+from app.core.errors import AppError, ErrorCode, invalid
+from app.core.keyring import Keyring
+from app.core.models import now
+from app.core.prepared import Prepared
+from app.tenancy.models import ApiClient, ApiKey, Member, Organization
+
+_KEY = re.compile(r"fw_([0-9a-f]{32})_[0-9a-f]{48}")
+
+_ORGANIZATION = select(Organization.id, Organization.wrapped_key, Organization.default_agent_id).where(
+    Organization.org_id == bindparam("org_id")
+)
+_FIND_ORGANIZATION = Prepared(_ORGANIZATION)
+_FIND_KEY = Prepared(
+    _ORGANIZATION.add_columns(
+        ApiKey.id.label("key_id"), ApiKey.client_id, ApiKey.member_id, Member.is_admin, Member.may_erase
+    )
+    .join(ApiKey, ApiKey.org_id == Organization.org_id)
+    .outerjoin(Member, and_(Member.org_id == ApiKey.org_id, Member.id == ApiKey.member_id))
+    .where(ApiKey.secret_hash == bindparam("secret_hash"), ApiKey.revoked_at.is_(None))
+)
+
+
+def _hash(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()
+
+
+def _caller(runtime: Runtime, organization: Any, **who: Any) -> Caller:
+    keys = runtime.use(Keyring).open_org_keys(organization.id, organization.wrapped_key)
+    return Caller(organization.id, keys, organization.default_agent_id, **who)
+
+
+async def authenticate(runtime: Runtime, key: str, pinned_ref: str | None) -> Caller:
+    """Asks the database every time, so that a revocation holds at once on every server."""
+    found = None
+    if shape := _KEY.fullmatch(key):
+        async with runtime.db.as_owner() as driver:
+            found = await _FIND_KEY.first(driver, org_id=UUID(shape[1]), secret_hash=_hash(key))
+    if found is None:
+        raise AppError(ErrorCode.UNAUTHENTICATED, "The key is unknown or revoked. Send `Authorization: Bearer KEY`.")
+    return _caller(
+        runtime,
+        found,
+        key_id=found.key_id,
+        client_id=found.client_id,
+        member_id=found.member_id,
+        is_admin=bool(found.is_admin),
+        may_erase=bool(found.may_erase),
+        pinned_ref=pinned_ref,
+    )
+
+
+async def find_system_caller(runtime: Runtime, org_id: UUID) -> Caller | None:
+    """The server itself, acting in an organization, as a job does."""
+    async with runtime.db.as_owner() as driver:
+        found = await _FIND_ORGANIZATION.first(driver, org_id=org_id)
+    return None if found is None else _caller(runtime, found, is_admin=True)
+
+
+async def create_key(
+    tx: Tx, *, client_id: UUID | None = None, member_id: UUID | None = None, name: str | None = None
+) -> tuple[ApiKey, str]:
+    tx.caller.require_admin()
+    tx.limits.check_label("name", name)
+    if client_id and not member_id:
+        await tx.get_row(ApiClient, client_id)
+        owner = ApiClient.format_id(client_id)
+    elif member_id and not client_id:
+        await tx.get_row(Member, member_id)
+        owner = Member.format_id(member_id)
+    else:
+        raise invalid("A key has one owner. Give either `apiClientId` or `memberId`.")
+    key = f"fw_{tx.caller.org_id.hex}_{secrets.token_hex(24)}"
+    row = ApiKey(
+        client_id=client_id, member_id=member_id, name=name, secret_hash=_hash(key), hint=key[-4:], revoked_at=None
+    )
+    await tx.insert(row)
+    await record(tx, AuditAction.KEY_CREATED, ApiKey.format_id(row.id), owner)
+    return row, key
+
+
+def select_keys(caller: Caller) -> Select[ApiKey]:
+    caller.require_admin()
+    return select(ApiKey)
+
+
+async def revoke_key(tx: Tx, key_id: UUID) -> ApiKey:
+    tx.caller.require_admin()
+    # Locked, so that two admins cannot revoke each other's last key at the same moment.
+    live_admin_keys = await tx.scalars(
+        select(ApiKey.id)
+        .join(Member)
+        .where(Member.is_admin, ApiKey.revoked_at.is_(None))
+        .order_by(ApiKey.id)
+        .with_for_update()
+    )
+    if live_admin_keys.all() == [key_id]:
+        raise invalid("This is the organization's last admin key. Create another before you revoke it.")
+    row = await tx.get_row(ApiKey, key_id)
+    if row.revoked_at is None:
+        row.revoked_at = now()
+        await record(tx, AuditAction.KEY_REVOKED, ApiKey.format_id(row.id))
+    return row

@@ -1,0 +1,78 @@
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.models import TenantRow, belongs_to, index
+from app.core.registry import Erasure, Store
+from app.core.sealing import Sealed
+
+
+class Organization(TenantRow):
+    """Its `id` is its `org_id`."""
+
+    __tablename__ = "organizations"
+    __store__ = Store("organization", "org", Erasure.FLAG)
+
+    name: Mapped[str] = mapped_column(Sealed)
+    wrapped_key: Mapped[bytes]
+    default_agent_id: Mapped[UUID]
+
+
+class Member(TenantRow):
+    __tablename__ = "members"
+    __store__ = Store("member", "mbr", Erasure.FLAG, member="id")
+
+    name: Mapped[str] = mapped_column(Sealed)
+    email: Mapped[str | None] = mapped_column(Sealed)
+    is_admin: Mapped[bool]
+    may_erase: Mapped[bool]
+
+
+class ApiClient(TenantRow):
+    __tablename__ = "api_clients"
+    __store__ = Store("API client", "cli", Erasure.FLAG, client="id")
+
+    name: Mapped[str] = mapped_column(Sealed)
+
+
+class ApiKey(TenantRow):
+    __tablename__ = "api_keys"
+    __store__ = Store("API key", "key", Erasure.FLAG, client="client_id", member="member_id", readable=("hint",))
+    __table_args__ = (
+        belongs_to("api_clients", "client_id"),
+        belongs_to("members", "member_id"),
+        index("secret_hash", unique=True),
+        index("client_id"),
+        index("member_id"),
+    )
+
+    client_id: Mapped[UUID | None]
+    member_id: Mapped[UUID | None]
+    name: Mapped[str | None] = mapped_column(Sealed)
+    secret_hash: Mapped[bytes]
+    hint: Mapped[str]
+    revoked_at: Mapped[datetime | None]
+
+
+class Agent(TenantRow):
+    """Declared here because an agent bounds memory and conversations, as a client does."""
+
+    __tablename__ = "agents"
+    __store__ = Store("agent", "agt", Erasure.FLAG)
+
+    name: Mapped[str] = mapped_column(Sealed)
+
+
+class EndUser(TenantRow):
+    __tablename__ = "end_users"
+    __store__ = Store("end user", "usr", client="client_id", end_user="id")
+    __table_args__ = (
+        belongs_to("api_clients", "client_id"),
+        index("ref_hash", "client_id", unique=True),
+        index("client_id", "id"),
+    )
+
+    client_id: Mapped[UUID]
+    ref: Mapped[str] = mapped_column(Sealed)
+    ref_hash: Mapped[bytes]

@@ -1,0 +1,75 @@
+"""Organizations, and the members and clients in them."""
+
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from sqlalchemy import Select, select
+
+from app.core.audit_trail import AuditAction, record
+from app.core.caller import Caller
+from app.core.context import Context, Runtime
+from app.core.database import Tx
+from app.core.keyring import Keyring
+from app.core.models import new_id
+from app.tenancy.keys import create_key
+from app.tenancy.models import Agent, ApiClient, Member, Organization
+
+_FIRST_START_LOCK = 0x46570003
+
+
+@dataclass(frozen=True)
+class NewOrganization:
+    id: UUID
+    admin_key: str
+    client_key: str
+
+
+async def create_organization(runtime: Runtime, name: str) -> NewOrganization:
+    """With one admin, one client and the default agent, so that it is usable at once."""
+    runtime.db.limits.check_label("name", name)
+    keyring, org_id = runtime.use(Keyring), uuid4()
+    wrapped_key = keyring.new_org_key(org_id)
+    caller = Caller(org_id, keyring.open_org_keys(org_id, wrapped_key), default_agent_id=new_id(), is_admin=True)
+    async with Context(runtime, caller).write() as tx:
+        tx.add(Organization(id=org_id, name=name, wrapped_key=wrapped_key, default_agent_id=caller.default_agent_id))
+        tx.add(Agent(id=caller.default_agent_id, name="Default"))
+        await record(tx, AuditAction.ORGANIZATION_CREATED, Organization.format_id(org_id))
+        _, admin_key = await create_member(tx, name="Admin", email=None, is_admin=True, may_erase=True)
+        _, client_key = await create_client(tx, name="Default")
+    return NewOrganization(org_id, admin_key, client_key)
+
+
+async def create_first_organization(runtime: Runtime) -> NewOrganization | None:
+    """Only on an empty database, and only once when several servers start together."""
+    async with runtime.db.as_owner() as driver, driver.transaction():
+        await driver.execute("SELECT pg_advisory_xact_lock($1)", _FIRST_START_LOCK)
+        if await driver.fetchval("SELECT EXISTS (SELECT FROM organizations)"):
+            return None
+        return await create_organization(runtime, "My organization")
+
+
+async def create_member(tx: Tx, *, name: str, email: str | None, is_admin: bool, may_erase: bool) -> tuple[Member, str]:
+    tx.caller.require_admin()
+    tx.limits.check_label("name", name)
+    tx.limits.check_label("email", email)
+    member = await tx.insert(Member(name=name, email=email, is_admin=is_admin, may_erase=may_erase))
+    await record(tx, AuditAction.MEMBER_CREATED, Member.format_id(member.id))
+    return member, (await create_key(tx, member_id=member.id))[1]
+
+
+async def create_client(tx: Tx, *, name: str) -> tuple[ApiClient, str]:
+    tx.caller.require_admin()
+    tx.limits.check_label("name", name)
+    client = await tx.insert(ApiClient(name=name))
+    await record(tx, AuditAction.API_CLIENT_CREATED, ApiClient.format_id(client.id))
+    return client, (await create_key(tx, client_id=client.id))[1]
+
+
+def select_members(caller: Caller) -> Select[Member]:
+    caller.require_admin()
+    return select(Member)
+
+
+def select_clients(caller: Caller) -> Select[ApiClient]:
+    caller.require_admin()
+    return select(ApiClient)

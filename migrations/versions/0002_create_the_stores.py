@@ -1,0 +1,351 @@
+"""Create the stores"""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+from app.core.models import Xid8
+from app.memory.models import HalfVec
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade():
+    op.create_table(
+        "agents",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("agents_pkey")),
+    )
+    op.create_index(op.f("agents_org_id_written_xid_idx"), "agents", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "api_clients",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("api_clients_pkey")),
+    )
+    op.create_index(op.f("api_clients_org_id_written_xid_idx"), "api_clients", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "audit_events",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=True),
+        sa.Column("target_ids", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("audit_events_pkey")),
+    )
+    op.create_index(op.f("audit_events_org_id_action_id_idx"), "audit_events", ["org_id", "action", "id"], unique=False)
+    op.create_table(
+        "members",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("email", sa.LargeBinary(), nullable=True),
+        sa.Column("is_admin", sa.Boolean(), nullable=False),
+        sa.Column("may_erase", sa.Boolean(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("members_pkey")),
+    )
+    op.create_index(op.f("members_org_id_written_xid_idx"), "members", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "organizations",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("wrapped_key", sa.LargeBinary(), nullable=False),
+        sa.Column("default_agent_id", sa.Uuid(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("organizations_pkey")),
+    )
+    op.create_index(
+        op.f("organizations_org_id_written_xid_idx"), "organizations", ["org_id", "written_xid"], unique=False
+    )
+    op.create_table(
+        "signing_keys",
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("wrapped", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("number", name=op.f("signing_keys_pkey")),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=True),
+        sa.Column("name", sa.LargeBinary(), nullable=True),
+        sa.Column("secret_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("hint", sa.Text(), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "client_id"],
+            ["api_clients.org_id", "api_clients.id"],
+            name=op.f("api_keys_org_id_client_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "member_id"],
+            ["members.org_id", "members.id"],
+            name=op.f("api_keys_org_id_member_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("api_keys_pkey")),
+    )
+    op.create_index(op.f("api_keys_org_id_client_id_idx"), "api_keys", ["org_id", "client_id"], unique=False)
+    op.create_index(op.f("api_keys_org_id_member_id_idx"), "api_keys", ["org_id", "member_id"], unique=False)
+    op.create_index(op.f("api_keys_org_id_secret_hash_idx"), "api_keys", ["org_id", "secret_hash"], unique=True)
+    op.create_index(op.f("api_keys_org_id_written_xid_idx"), "api_keys", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "end_users",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("ref", sa.LargeBinary(), nullable=False),
+        sa.Column("ref_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "client_id"],
+            ["api_clients.org_id", "api_clients.id"],
+            name=op.f("end_users_org_id_client_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("end_users_pkey")),
+    )
+    op.create_index(op.f("end_users_org_id_client_id_id_idx"), "end_users", ["org_id", "client_id", "id"], unique=False)
+    op.create_index(
+        op.f("end_users_org_id_ref_hash_client_id_idx"), "end_users", ["org_id", "ref_hash", "client_id"], unique=True
+    )
+    op.create_index(op.f("end_users_org_id_written_xid_idx"), "end_users", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "conversations",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=True),
+        sa.Column("key_hash", sa.LargeBinary(), nullable=True),
+        sa.Column("title", sa.LargeBinary(), nullable=True),
+        sa.Column("meta", sa.LargeBinary(), nullable=True),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_position", sa.BigInteger(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("conversations_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("conversations_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("conversations_pkey")),
+    )
+    op.create_index(op.f("conversations_org_id_agent_id_idx"), "conversations", ["org_id", "agent_id"], unique=False)
+    op.create_index(
+        op.f("conversations_org_id_client_id_id_idx"), "conversations", ["org_id", "client_id", "id"], unique=False
+    )
+    op.create_index(
+        op.f("conversations_org_id_end_user_id_agent_id_key_hash_idx"),
+        "conversations",
+        ["org_id", "end_user_id", "agent_id", "key_hash"],
+        unique=True,
+    )
+    op.create_index(
+        op.f("conversations_org_id_written_xid_idx"), "conversations", ["org_id", "written_xid"], unique=False
+    )
+    op.create_table(
+        "spaces",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("deletions", sa.BigInteger(), nullable=False),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
+        sa.Column("backlog_after", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("spaces_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("spaces_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("spaces_pkey")),
+    )
+    op.create_index(op.f("spaces_org_id_agent_id_idx"), "spaces", ["org_id", "agent_id"], unique=False)
+    op.create_index(
+        op.f("spaces_org_id_end_user_id_agent_id_idx"), "spaces", ["org_id", "end_user_id", "agent_id"], unique=True
+    )
+    op.create_table(
+        "memory_batches",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("space_id", sa.Uuid(), nullable=False),
+        sa.Column("key_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("memory_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "space_id"],
+            ["spaces.org_id", "spaces.id"],
+            name=op.f("memory_batches_org_id_space_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("memory_batches_pkey")),
+    )
+    op.create_index(
+        op.f("memory_batches_org_id_space_id_key_hash_idx"),
+        "memory_batches",
+        ["org_id", "space_id", "key_hash"],
+        unique=True,
+    )
+    op.create_table(
+        "runs",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("conversation_id", sa.Uuid(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("thread_history", sa.Boolean(), nullable=False),
+        sa.Column("recalled_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.Column("error_code", sa.Text(), nullable=True),
+        sa.Column("error_message", sa.Text(), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["org_id", "conversation_id"],
+            ["conversations.org_id", "conversations.id"],
+            name=op.f("runs_org_id_conversation_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("runs_pkey")),
+    )
+    op.create_index(
+        op.f("runs_org_id_conversation_id_id_idx"), "runs", ["org_id", "conversation_id", "id"], unique=False
+    )
+    op.create_index(op.f("runs_org_id_end_user_id_idx"), "runs", ["org_id", "end_user_id"], unique=False)
+    op.create_table(
+        "messages",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("conversation_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", sa.Uuid(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("speaker", sa.LargeBinary(), nullable=True),
+        sa.Column("text", sa.LargeBinary(), nullable=False),
+        sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "conversation_id"],
+            ["conversations.org_id", "conversations.id"],
+            name=op.f("messages_org_id_conversation_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "run_id"],
+            ["runs.org_id", "runs.id"],
+            name=op.f("messages_org_id_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("messages_pkey")),
+    )
+    op.create_index(
+        op.f("messages_org_id_conversation_id_position_idx"),
+        "messages",
+        ["org_id", "conversation_id", "position"],
+        unique=True,
+    )
+    op.create_index(
+        op.f("messages_org_id_run_id_idx"),
+        "messages",
+        ["org_id", "run_id"],
+        unique=False,
+        postgresql_where=sa.text("run_id IS NOT NULL"),
+    )
+    op.create_index(op.f("messages_org_id_written_xid_idx"), "messages", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "memories",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("space_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("conversation_id", sa.Uuid(), nullable=True),
+        sa.Column("source_message_id", sa.Uuid(), nullable=True),
+        sa.Column("text", sa.LargeBinary(), nullable=False),
+        sa.Column("speaker", sa.LargeBinary(), nullable=True),
+        sa.Column("tags", sa.LargeBinary(), nullable=True),
+        sa.Column("meta", sa.LargeBinary(), nullable=True),
+        sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tag_hashes", postgresql.ARRAY(sa.BigInteger()), nullable=False),
+        sa.Column("terms", postgresql.ARRAY(sa.Integer()), nullable=False),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
+        sa.Column("vectors", postgresql.ARRAY(HalfVec()), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "source_message_id"],
+            ["messages.org_id", "messages.id"],
+            name=op.f("memories_org_id_source_message_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "space_id"],
+            ["spaces.org_id", "spaces.id"],
+            name=op.f("memories_org_id_space_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("memories_pkey")),
+    )
+    op.create_index(
+        op.f("memories_org_id_source_message_id_idx"),
+        "memories",
+        ["org_id", "source_message_id"],
+        unique=False,
+        postgresql_where=sa.text("source_message_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("memories_org_id_space_id_position_idx"), "memories", ["org_id", "space_id", "position"], unique=True
+    )
+    op.create_index(
+        op.f("memories_org_id_space_id_version_idx"), "memories", ["org_id", "space_id", "version"], unique=False
+    )
+    op.create_index(op.f("memories_org_id_written_xid_idx"), "memories", ["org_id", "written_xid"], unique=False)

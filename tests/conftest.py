@@ -1,0 +1,55 @@
+import os
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings
+
+from app.core.logs import configure_logging
+from app.core.postgres.cluster import database_url
+from app.settings import PREFIX, Settings
+from tests.support.server import create_database, run_server
+
+# A developer's own settings must not point the tests at their data.
+for name in [name for name in os.environ if name.startswith(PREFIX) and name != f"{PREFIX}CACHE_DIR"]:
+    del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+configure_logging("debug")
+
+
+@pytest.fixture(scope="session")
+async def postgres(tmp_path_factory):
+    """The superuser's URL of an embedded Postgres."""
+    async with database_url(Settings(data_dir=tmp_path_factory.mktemp("postgres"))) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+async def server(postgres):
+    """One server under default settings. Tests keep apart by each having their own organizations."""
+    async with run_server(await create_database(postgres)) as running:
+        yield running
+
+
+@pytest.fixture
+async def start_server(postgres):
+    """Starts a server with other settings, on a new database unless `database_url` is given."""
+    async with AsyncExitStack() as stack:
+
+        async def start(database_url=None, **options):
+            return await stack.enter_async_context(
+                run_server(database_url or await create_database(postgres), **options)
+            )
+
+        yield start
+
+
+@pytest.fixture
+async def acme(server):
+    return await server.new_org("Acme")
+
+
+@pytest.fixture
+async def globex(server):
+    return await server.new_org("Globex")

@@ -1,0 +1,104 @@
+"""A GraphQL client with one key, and shorthand for the operations that most tests arrange with."""
+
+import asyncio
+import json
+from dataclasses import dataclass, field, replace
+
+import httpx
+
+MEMORY = "id kind text speaker occurredAt tags metadata"
+RECALL = f"""query($scope: ScopeInput!, $query: String!, $limit: Int! = 10, $filter: MemoryFilter, $maxTokens: Int) {{
+    recall(scope: $scope, query: $query, limit: $limit, filter: $filter, maxTokens: $maxTokens) {{
+        mode pending context hits {{ score signals {{ signal score }} memory {{ {MEMORY} }} }} }} }}"""
+MEMORIES = f"""query($scope: ScopeInput!, $filter: MemoryFilter) {{
+    memories(scope: $scope, filter: $filter, first: 250) {{ totalCount nodes {{ {MEMORY} }} }} }}"""
+
+
+class ApiError(Exception):
+    def __init__(self, error):
+        super().__init__(error)
+        self.message = error["message"]
+        self.extensions = error["extensions"]
+        self.code = self.extensions["code"]
+
+
+async def failure(call):
+    """The `ApiError` with which a call fails."""
+    try:
+        result = await call
+    except ApiError as error:
+        return error
+    raise AssertionError(f"expected an error, got {result}")
+
+
+async def eventually(check, seconds=30):
+    """Poll an async function until it returns something true."""
+    async with asyncio.timeout(seconds):
+        while not (result := await check()):
+            await asyncio.sleep(0.02)
+    return result
+
+
+def scope_of(who):
+    """Tests name a scope by its ref, or give the whole input."""
+    return who if isinstance(who, dict) else {"endUserRef": who}
+
+
+@dataclass(frozen=True)
+class Client:
+    http: httpx.AsyncClient
+    key: str
+    headers: dict = field(default_factory=dict)
+
+    def pinned(self, ref):
+        return replace(self, headers={"X-End-User": ref})
+
+    def with_key(self, key):
+        return replace(self, key=key)
+
+    async def post(self, document, /, **variables):
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json", **self.headers}
+        return await self.http.post(
+            "/graphql", content=json.dumps({"query": document, "variables": variables}), headers=headers
+        )
+
+    async def call(self, document, /, **variables):
+        """The value of the operation's one root field. Raises `ApiError`."""
+        body = (await self.post(document, **variables)).json()
+        if "errors" in body:
+            raise ApiError(body["errors"][0])
+        [value] = body["data"].values()
+        return value
+
+    async def mutate(self, mutation, selection, /, **fields):
+        kind = f"{mutation[0].upper()}{mutation[1:]}Input"
+        return await self.call(
+            f"mutation($input: {kind}!) {{ {mutation}(input: $input) {{ {selection} }} }}", input=fields
+        )
+
+    async def add(self, who, *memories, **options):
+        given = [{"text": memory} if isinstance(memory, str) else memory for memory in memories]
+        added = await self.mutate(
+            "memoryAdd", f"memories {{ {MEMORY} }}", scope=scope_of(who), memories=given, **options
+        )
+        return added["memories"]
+
+    async def observe(self, who, *messages, key=None):
+        given = [{"text": message} if isinstance(message, str) else message for message in messages]
+        selection = "conversation { id } messages { id text }"
+        return await self.mutate("observe", selection, scope=scope_of(who), conversationKey=key, messages=given)
+
+    async def recall(self, who, query, **options):
+        return await self.call(RECALL, scope=scope_of(who), query=query, **options)
+
+    async def recalled(self, who, query, **options):
+        return [hit["memory"]["text"] for hit in (await self.recall(who, query, **options))["hits"]]
+
+    async def texts(self, who, **options):
+        return [memory["text"] for memory in (await self.call(MEMORIES, scope=scope_of(who), **options))["nodes"]]
+
+    async def embedded(self, who):
+        async def is_done():
+            return (await self.recall(who, "anything", limit=1))["pending"] == 0
+
+        await eventually(is_done)
