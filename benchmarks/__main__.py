@@ -1,0 +1,64 @@
+"""Measures Forgetwell and its peers side by side, and prints Markdown tables. Needs the `bench` extra."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from time import monotonic
+
+import uvloop
+
+from benchmarks import locomo, report
+from benchmarks.bench import Bench
+from benchmarks.corpus import Corpus
+from benchmarks.peers.process import NAMES
+from benchmarks.results import Row
+from benchmarks.sections import exactness, languages, neighbours, operations, quality, scale, speed
+
+SECTIONS = {
+    "quality": quality.measure,
+    "speed": speed.measure,
+    "exactness": exactness.measure,
+    "scale": scale.measure,
+    "neighbours": neighbours.measure,
+    "languages": languages.measure,
+    "operations": operations.measure,
+}
+NEED_NO_DATA = {"languages", "operations"}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--locomo", type=Path, metavar="FILE", help="the LoCoMo data set, as JSON")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
+    parser.add_argument("--peers", nargs="*", choices=NAMES, default=list(NAMES), help="with no names, no peers")
+    parser.add_argument("--size", type=float, default=1, help="build the large databases at this share of their size")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the headline figures here, as SVG")
+    options = parser.parse_args()
+    if not (options.locomo or set(options.only) <= NEED_NO_DATA):
+        parser.error("these sections need --locomo")
+    if options.chart and not {"quality", "speed"} <= set(options.only):
+        parser.error("--chart needs the sections quality and speed")
+    return options
+
+
+async def main(options: argparse.Namespace) -> None:
+    bench = Bench(Corpus(locomo.load(options.locomo) if options.locomo else []), options.peers, options.size)
+    results: dict[str, list[Row]] = {}
+    for name in options.only:
+        print(f"Measuring {name}…", file=sys.stderr)
+        start = monotonic()
+        results[name] = await SECTIONS[name](bench)
+        print(f"That took {monotonic() - start:.0f} s.\n", file=sys.stderr)
+        print(report.markdown(name.capitalize(), results[name]), flush=True)
+        if options.json:  # after each section, so that a later failure loses nothing
+            options.json.write_text(json.dumps(report.as_json(results), indent=2) + "\n")
+    if options.chart:
+        from benchmarks import chart  # matplotlib is slow to import
+
+        chart.draw(results["quality"] + results["speed"], options.chart)
+
+
+if __name__ == "__main__":
+    uvloop.run(main(parse_options()))

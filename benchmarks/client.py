@@ -1,0 +1,121 @@
+"""Forgetwell through GraphQL, as a customer's backend would call it."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from time import monotonic
+from typing import Any, Concatenate
+
+import aiohttp
+
+from benchmarks.locomo import Dialogue
+from benchmarks.system import TOP_K, Ask, Found, Note, P, System, T
+
+RECALL = """query($scope: ScopeInput!, $query: String!, $limit: Int!) {
+  recall(scope: $scope, query: $query, limit: $limit) { mode hits { score memory { id text occurredAt } } }
+}"""
+PENDING = "query($scope: ScopeInput!, $query: String!) { recall(scope: $scope, query: $query, limit: 1) { pending } }"
+MEMORY_ADD = "mutation($input: MemoryAddInput!) { memoryAdd(input: $input) { memories { id } } }"
+OBSERVE = "mutation($input: ObserveInput!) { observe(input: $input) { conversation { id } messages { id } } }"
+SOURCES = """query($scope: ScopeInput!, $after: String) {
+  memories(scope: $scope, first: 250, after: $after) {
+    nodes { id sourceMessage { id } }
+    pageInfo { hasNextPage endCursor }
+  }
+}"""
+ERASURE_PREVIEW = "query($subject: SubjectInput!) { erasurePreview(subject: $subject) { token total } }"
+ERASURE_EXECUTE = """mutation($input: ErasureExecuteInput!) {
+  erasureExecute(input: $input) { receipt { id deletedTotal complete jws } }
+}"""
+
+STALL_SECONDS = 120
+
+
+def scope(user: str) -> dict[str, str]:
+    return {"endUserRef": user}
+
+
+class Api:
+    """One key's access to the server."""
+
+    def __init__(self, http: aiohttp.ClientSession, key: str) -> None:
+        self._http = http
+        self._headers = {"Authorization": f"Bearer {key}"}
+
+    async def call(self, document: str, **variables: Any) -> Any:
+        """The value of the document's one field."""
+        return (await self.call_with_timing(document, **variables))[0]
+
+    async def call_with_timing(self, document: str, **variables: Any) -> tuple[Any, str]:
+        request = {"query": document, "variables": variables}
+        async with self._http.post("/graphql", json=request, headers=self._headers) as response:
+            body = await response.json()
+        if "errors" in body:
+            raise RuntimeError(f"The server refused {document}: {body['errors']}")
+        [value] = body["data"].values()
+        return value, response.headers.get("Server-Timing", "")
+
+
+class Forgetwell(System):
+    """One organization."""
+
+    name = "Forgetwell"
+
+    def __init__(self, client: Api, admin: Api, database_url: str) -> None:
+        self.client = client
+        self.admin = admin
+        self.database_url = database_url
+        self._note_ids: dict[str, str] = {}  # by memory id
+
+    async def run(self, work: Callable[Concatenate[System, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await work(self, *args, **kwargs)
+
+    async def add(self, user: str, notes: Sequence[Note]) -> None:
+        memories = [{"text": note.text, "occurredAt": note.occurred_at.isoformat()} for note in notes]
+        added = await self.client.call(MEMORY_ADD, input={"scope": scope(user), "memories": memories})
+        self._note_ids |= {memory["id"]: note.id for memory, note in zip(added["memories"], notes, strict=True)}
+
+    async def observe(self, dialogues: Mapping[str, Dialogue]) -> None:
+        """Loads each user's dialogue, with a conversation for each of its sittings."""
+        for user, dialogue in dialogues.items():
+            await self._observe(user, dialogue)
+        for user in dialogues:
+            await self.until_embedded(user)
+
+    async def _observe(self, user: str, dialogue: Dialogue) -> None:
+        turn_ids = {}
+        for number, turns in enumerate(dialogue.sessions):
+            messages = [{"speaker": t.speaker, "text": t.text, "occurredAt": t.occurred_at.isoformat()} for t in turns]
+            input = {"scope": scope(user), "conversationKey": f"chat-{number}", "messages": messages}
+            stored = (await self.client.call(OBSERVE, input=input))["messages"]
+            turn_ids |= {message["id"]: turn.id for message, turn in zip(stored, turns, strict=True)}
+        page = {"hasNextPage": True, "endCursor": None}
+        while page["hasNextPage"]:
+            memories = await self.client.call(SOURCES, scope=scope(user), after=page["endCursor"])
+            self._note_ids |= {memory["id"]: turn_ids[memory["sourceMessage"]["id"]] for memory in memories["nodes"]}
+            page = memories["pageInfo"]
+
+    async def search(self, ask: Ask) -> Found:
+        recall, timing = await self.client.call_with_timing(RECALL, scope=scope(ask.user), query=ask.text, limit=TOP_K)
+        memory_ids = [hit["memory"]["id"] for hit in recall["hits"]]
+        embedding = re.search(r"embed;dur=([\d.]+)", timing)
+        if memory_ids and not (embedding and recall["mode"] == "HYBRID"):
+            raise RuntimeError("The server answered without embedding the query, so its time would not be comparable.")
+        return Found([self._note_ids.get(id, id) for id in memory_ids], float(embedding[1]) / 1000 if embedding else 0)
+
+    async def prepare_erasure(self, user: str) -> Callable[[], Awaitable[object]]:
+        preview = await self.admin.call(ERASURE_PREVIEW, subject=scope(user))
+        return lambda: self.admin.call(ERASURE_EXECUTE, input={"previewToken": preview["token"], "confirm": "ERASE"})
+
+    async def pending(self, user: str) -> int:
+        return (await self.client.call(PENDING, scope=scope(user), query="pending"))["pending"]
+
+    async def until_embedded(self, user: str) -> None:
+        previous, deadline = None, 0.0
+        while pending := await self.pending(user):
+            if pending != previous:
+                previous, deadline = pending, monotonic() + STALL_SECONDS
+            elif monotonic() > deadline:
+                raise RuntimeError(f"{pending} memories have waited {STALL_SECONDS} s for their embeddings.")
+            # Asking takes time from the embedder, so ask seldom while the end is far off.
+            await asyncio.sleep(0.005 + pending / 1000)

@@ -1,0 +1,90 @@
+"""The kinds of entry that `operations` lists, and how each is timed."""
+
+from collections.abc import Awaitable, Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from graphql import GraphQLField, build_schema
+
+from benchmarks.fixture import USER, Fixture
+
+Action = Callable[[], Awaitable[object]]
+
+
+class Entry(Protocol):
+    name: str
+    repeats: int
+
+    async def prepare(self, fixture: Fixture) -> Action:
+        """Does what is not to be timed, and returns what is."""
+
+
+class Call:
+    """A root field of the API, called with the client's key. Its document is written from the schema."""
+
+    repeats = 11
+    as_admin = False
+
+    def __init__(self, name: str, selection: str, /, **arguments: Any) -> None:
+        """`name` is the field's, and may go on with a comma and a remark."""
+        self.name = name
+        self.field = name.partition(",")[0]
+        self._selection = selection
+        self._arguments = arguments
+
+    async def prepare(self, fixture: Fixture) -> Action:
+        api = fixture.ours.admin if self.as_admin else fixture.ours.client
+        variables = await _resolve(self._arguments, fixture)
+        await fixture.ours.until_embedded(USER)  # what was made for this call must not compete with it
+        return partial(api.call, self._document(), **variables)
+
+    def _document(self) -> str:
+        kind, field = root_fields()[self.field]
+        if not self._arguments:
+            return f"{kind} {{ {self.field} {{ {self._selection} }} }}"
+        declared = ", ".join(f"${name}: {field.args[name].type}" for name in self._arguments)
+        passed = ", ".join(f"{name}: ${name}" for name in self._arguments)
+        return f"{kind}({declared}) {{ {self.field}({passed}) {{ {self._selection} }} }}"
+
+
+class AdminCall(Call):
+    as_admin = True
+
+
+class Command:
+    """A run of the command line, beside the server."""
+
+    repeats = 3
+
+    def __init__(self, subcommand: str, *arguments: Any) -> None:
+        self.name = f"forgetwell {subcommand}"
+        self._arguments = [*subcommand.split(), *arguments]
+
+    async def prepare(self, fixture: Fixture) -> Action:
+        return partial(fixture.server.command, *await _resolve(self._arguments, fixture))
+
+
+class Start:
+    name = "forgetwell serve, until ready"
+    repeats = 3
+
+    async def prepare(self, fixture: Fixture) -> Action:
+        await fixture.server.stop()
+        return fixture.server.start
+
+
+@cache
+def root_fields() -> dict[str, tuple[str, GraphQLField]]:
+    schema = build_schema((Path(__file__).parents[1] / "schema.graphql").read_text(encoding="utf-8"))
+    roots = {"query": schema.query_type, "mutation": schema.mutation_type}
+    return {name: (kind, field) for kind, root in roots.items() if root for name, field in root.fields.items()}
+
+
+async def _resolve(value: Any, fixture: Fixture) -> Any:
+    match value:
+        case dict():
+            return {key: await _resolve(item, fixture) for key, item in value.items()}
+        case list():
+            return [await _resolve(item, fixture) for item in value]
+    return await value(fixture) if callable(value) else value

@@ -1,0 +1,78 @@
+"""The organization that operations are timed in, and the things that their arguments can name."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from benchmarks import database
+from benchmarks.client import MEMORY_ADD, OBSERVE, Forgetwell, scope
+from benchmarks.server import Server
+
+USER = "subject"
+MEMBER_CREATE = "mutation($input: MemberCreateInput!) { memberCreate(input: $input) { member { id } } }"
+KEY_CREATE = "mutation($input: ApiKeyCreateInput!) { apiKeyCreate(input: $input) { apiKey { id } } }"
+
+_TOPICS = ["night trains", "sourdough", "the marathon", "a greyhound", "tax returns", "the allotment", "jazz piano"]
+_serials = count()
+
+
+def sentence() -> str:
+    number = next(_serials)
+    return f"On day {number} we talked about {_TOPICS[number % len(_TOPICS)]}, and agreed to come back to it."
+
+
+@dataclass
+class Fixture:
+    server: Server
+    ours: Forgetwell
+    size: int
+    ids: dict[str, str] = field(default_factory=dict)
+
+    async def fill(self) -> None:
+        """USER gets `size` messages and as many facts, up to 1,000. Most other things number a tenth of that."""
+        for number in range(self.size // 10):
+            await self._observe(USER, 5)
+            await self._observe(f"other-{number}", 1)
+            self.ids["member"] = await self.new_member()
+        self.ids["conversation"] = (await self._observe(USER, self.size // 2))["conversation"]["id"]
+        self.ids["memory"] = await self._add_facts(self.size)
+        await self.ours.until_embedded(USER)
+        await database.settle(self.ours.database_url)
+
+    async def conversation(self) -> str:
+        """The long one, which holds half of the messages."""
+        return self.ids["conversation"]
+
+    async def memory(self) -> str:
+        return self.ids["memory"]
+
+    async def member(self) -> str:
+        return self.ids["member"]
+
+    async def new_text(self) -> str:
+        return sentence()
+
+    async def new_memory(self) -> str:
+        return await self._add_facts(1)
+
+    async def new_message(self) -> str:
+        return (await self._observe(USER, 1))["messages"][0]["id"]
+
+    async def new_conversation(self) -> str:
+        return (await self._observe(USER, self.size // 50))["conversation"]["id"]
+
+    async def new_member(self) -> str:
+        return (await self.ours.admin.call(MEMBER_CREATE, input={"name": "Member"}))["member"]["id"]
+
+    async def new_key(self) -> str:
+        return (await self.ours.admin.call(KEY_CREATE, input={"memberId": self.ids["member"]}))["apiKey"]["id"]
+
+    async def _observe(self, user: str, size: int) -> Any:
+        messages = [{"speaker": "Ada", "text": sentence()} for _ in range(size)]
+        input = {"scope": scope(user), "conversationKey": f"chat-{next(_serials)}", "messages": messages}
+        return await self.ours.client.call(OBSERVE, input=input)
+
+    async def _add_facts(self, size: int) -> str:
+        memories = [{"text": sentence(), "tags": [f"tag-{number % 5}"]} for number in range(size)]
+        added = await self.ours.client.call(MEMORY_ADD, input={"scope": scope(USER), "memories": memories})
+        return added["memories"][0]["id"]

@@ -1,0 +1,53 @@
+"""Every GraphQL operation and command, to be timed small and at ten times the size. A new one adds a line here.
+
+A `Fixture` method among the arguments stands for its result, fetched afresh before each call and not timed.
+Reads come first, while the fixture is exactly its size.
+"""
+
+from benchmarks.client import scope
+from benchmarks.entries import AdminCall, Call, Command, Entry, Start
+from benchmarks.fixture import USER, Fixture
+
+SCOPE = scope(USER)
+QUERY = {"scope": SCOPE, "query": Fixture.new_text}
+NOTE = {"text": Fixture.new_text}
+HITS = "hits { score memory { id text } }"
+
+
+def page(selection: str) -> str:
+    return f"totalCount nodes {{ {selection} }}"
+
+
+OPERATIONS: list[Entry] = [
+    Call("viewer", "organization { name }"),
+    Call("node", "id", id=Fixture.memory),
+    Call("memory", "text tags metadata", id=Fixture.memory),
+    Call("memories", page("text sourceMessage { id }"), scope=SCOPE, first=10),
+    Call("memories, by tag", page("text"), scope=SCOPE, filter={"tags": ["tag-1"]}, first=10),
+    Call("recall", HITS, **QUERY),
+    Call("recall, by tag", HITS, **QUERY, filter={"tags": ["tag-1"]}),
+    Call("recall, with signals and context", "context hits { signals { signal score } }", **QUERY, maxTokens=500),
+    Call("conversation", f"title messages(last: 10) {{ {page('speaker text')} }}", id=Fixture.conversation),
+    Call("conversations", page("key messages(last: 1) { nodes { text } }"), endUserRef=USER, first=10),
+    Call("endUsers", page("ref"), first=10),
+    AdminCall("members", page("name"), first=10),
+    AdminCall("apiClients", page("name"), first=10),
+    AdminCall("apiKeys", page("hint member { name }"), first=10),
+    AdminCall("auditEvents", page("action member { name }"), first=10),
+    Call("memoryAdd", "memories { id }", input={"scope": SCOPE, "memories": [NOTE]}),
+    Call("memoryUpdate", "memory { id }", input={"id": Fixture.memory, **NOTE}),
+    Call("memoryDelete", "deletedId", input={"id": Fixture.new_memory}),
+    Call("observe", "messages { id }", input={"scope": SCOPE, "conversationKey": "live", "messages": [NOTE]}),
+    Call("messageDelete", "deletedId", input={"id": Fixture.new_message}),
+    Call("conversationUpdate", "conversation { id }", input={"id": Fixture.conversation, "title": Fixture.new_text}),
+    Call("conversationDelete", "deletedId", input={"id": Fixture.new_conversation}),
+    AdminCall("memberCreate", "key", input={"name": "Member"}),
+    AdminCall("apiKeyCreate", "key", input={"memberId": Fixture.member}),
+    AdminCall("apiKeyRevoke", "apiKey { id }", input={"id": Fixture.new_key}),
+    # Last, because an admin must name the client once there are several.
+    AdminCall("apiClientCreate", "key", input={"name": Fixture.new_text}),
+    Command("org create", "Another", "--json"),
+    Command("db url"),
+    Command("schema"),
+    Start(),
+]

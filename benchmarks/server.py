@@ -1,0 +1,106 @@
+"""Runs `forgetwell` as an operator would: the command line, a fresh data folder, and default settings."""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import aiohttp
+import psutil
+
+from benchmarks.client import Api, Forgetwell
+
+COMMAND = Path(sys.executable).with_name("forgetwell")
+PREFIX = "FORGETWELL_"
+START_SECONDS = 600  # a first start downloads Postgres and the model
+
+
+class Server:
+    def __init__(self, folder: Path, port: int, http: aiohttp.ClientSession) -> None:
+        self.folder = folder
+        self.http = http
+        self._port = port
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def command(self, *arguments: str | Path) -> str:
+        """Runs a subcommand beside the server, and returns what it printed."""
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            COMMAND, *arguments, env=self._environment(), stdout=pipe, stderr=pipe
+        )
+        output, errors = await process.communicate()
+        if process.returncode:
+            raise RuntimeError(f"forgetwell {arguments[0]} failed:\n{output.decode()}{errors.decode()}")
+        return output.decode().strip()
+
+    async def create_organization(self, name: str = "Benchmark") -> Forgetwell:
+        created, url = await asyncio.gather(self.command("org", "create", name, "--json"), self.command("db", "url"))
+        keys = json.loads(created)
+        return Forgetwell(Api(self.http, keys["clientKey"]), Api(self.http, keys["adminKey"]), url)
+
+    def peak_memory_mb(self) -> float:
+        """The most that the serving process has held since it started, as Linux counts it. Postgres is apart."""
+        assert self._process
+        status = Path(f"/proc/{self._process.pid}/status")
+        if status.exists():
+            return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        return psutil.Process(self._process.pid).memory_info().rss / 1e6
+
+    async def start(self, **settings: str) -> None:
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self._process = await asyncio.create_subprocess_exec(
+                COMMAND,
+                "serve",
+                f"--port={self._port}",
+                env=self._environment(**settings),
+                stdout=output,
+                stderr=output,
+            )
+        async with asyncio.timeout(START_SECONDS):
+            while not await self._is_ready():
+                if self._process.returncode is not None:
+                    raise RuntimeError(f"The server did not start:\n{log.read_text()}")
+                await asyncio.sleep(0.05)
+
+    async def stop(self) -> None:
+        if self._process and self._process.returncode is None:
+            self._process.terminate()
+            await self._process.wait()
+
+    async def restart(self, **settings: str) -> None:
+        """Also the way to empty its caches."""
+        await self.stop()
+        await self.start(**settings)
+
+    async def _is_ready(self) -> bool:
+        with suppress(aiohttp.ClientConnectionError):
+            async with self.http.get("/readyz") as response:
+                return response.status == 200
+        return False
+
+    def _environment(self, **settings: str) -> dict[str, str]:
+        # The caller's own settings could name a real database. Only the place for downloads is kept.
+        kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(PREFIX) or k == f"{PREFIX}CACHE_DIR"}
+        settings["data_dir"] = str(self.folder / "data")
+        return kept | {PREFIX + name.upper(): value for name, value in settings.items()}
+
+
+@asynccontextmanager
+async def start_server(**settings: str) -> AsyncIterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    connector = aiohttp.TCPConnector(keepalive_timeout=60)  # outlasts the other sides' turns
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=connector) as http:
+        with tempfile.TemporaryDirectory(prefix="forgetwell-bench-") as folder:
+            server = Server(Path(folder), port, http)
+            try:
+                await server.start(**settings)
+                yield server
+            finally:
+                await server.stop()
