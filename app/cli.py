@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import sys
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -55,10 +54,9 @@ def serve(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import uvloop
 
-    from app import serving
+    from app import startup
 
-    with suppress(asyncio.CancelledError):  # stopped while it was starting
-        uvloop.run(serving.serve(_settings(host=host, port=port, workers=workers)))
+    uvloop.run(startup.run(_settings(host=host, port=port, workers=workers)))
 
 
 @org.command("create")

@@ -1,27 +1,22 @@
-"""`forgetwell serve`: listening, starting the worker processes, and stopping cleanly."""
+"""Answering on a socket, in one process or several, and stopping cleanly."""
 
 import asyncio
-import ipaddress
 import json
 import multiprocessing
 import signal
 import socket
-import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 import uvicorn
 import uvloop
 
 from app.core.context import Runtime
-from app.core.errors import OperatorError
-from app.core.logs import configure_logging
-from app.core.postgres.cluster import database_url
+from app.core.logs import configure_logging, log
+from app.core.signals import interrupts_ignored, on_stop_signal
 from app.server import build_app, load_embedder, open_runtime
 from app.settings import Settings
 from app.tenancy.service import NewOrganization, create_first_organization
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 DRAIN_SECONDS = 20
 
 
@@ -50,55 +45,19 @@ class HttpServer(uvicorn.Server):
         return nullcontext()
 
     async def serve_until_signalled(self, listener: socket.socket) -> None:
-        for number in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, self.handle_exit, number, None)
+        on_stop_signal(lambda number: self.handle_exit(number, None))
         await self.serve([listener])
 
 
-async def serve(settings: Settings) -> None:
-    starting = asyncio.current_task()
-    assert starting
-    for number in STOP_SIGNALS:
-        asyncio.get_running_loop().add_signal_handler(number, starting.cancel)
-    with _bind(settings) as listener:
-        async with database_url(settings) as url, open_runtime(settings, url, load_embedder(settings)) as runtime:
-            first = await create_first_organization(runtime)
-            listener.listen(2048)
-            _announce(settings, first)
-            with _other_workers(settings, url, listener):
-                await HttpServer(runtime).serve_until_signalled(listener)
-
-
-def _bind(settings: Settings) -> socket.socket:
-    """First of all, so that a wrong address fails before anything is downloaded or created."""
-    _check_tls(settings)
-    try:
-        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
-        family, kind, protocol, _, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
-        if not (ipaddress.ip_address(address[0]).is_loopback or settings.tls_cert_file or settings.trusted_proxies):
-            raise OperatorError(
-                f"Serving on {settings.host} would send keys and content over the network in the clear. "
-                "Set FORGETWELL_TLS_CERT_FILE and FORGETWELL_TLS_KEY_FILE, or name the proxy that ends TLS "
-                "in FORGETWELL_TRUSTED_PROXIES."
-            )
-        listener = socket.socket(family, kind, protocol)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind(address)
-    except OSError as error:
-        raise OperatorError(
-            f"Cannot listen on {settings.host}:{settings.port} ({error.strerror}). Choose another --host or --port."
-        ) from None
-    return listener
-
-
-def _check_tls(settings: Settings) -> None:
-    if settings.tls_cert_file or settings.tls_key_file:
-        try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert_file or "", settings.tls_key_file)
-        except OSError as error:
-            raise OperatorError(
-                f"FORGETWELL_TLS_CERT_FILE and FORGETWELL_TLS_KEY_FILE must be a PEM certificate and its key ({error})."
-            ) from None
+async def serve(settings: Settings, url: str, listener: socket.socket) -> None:
+    embedder = await asyncio.to_thread(load_embedder, settings)  # in a thread, so that Ctrl-C ends a download
+    async with open_runtime(settings, url, embedder) as runtime:
+        server = HttpServer(runtime)
+        _announce(settings, await create_first_organization(runtime))
+        async with asyncio.TaskGroup() as others:
+            for _ in range(settings.workers - 1):
+                others.create_task(_keep_worker(server, settings, url, listener))
+            await server.serve_until_signalled(listener)
 
 
 def _announce(settings: Settings, first: NewOrganization | None) -> None:
@@ -117,19 +76,21 @@ def _announce(settings: Settings, first: NewOrganization | None) -> None:
     print(f"Forgetwell is serving {url}", flush=True)
 
 
-@contextmanager
-def _other_workers(settings: Settings, url: str, listener: socket.socket) -> Iterator[None]:
-    spawn = multiprocessing.get_context("spawn")
-    workers = [spawn.Process(target=_work, args=(settings, url, listener)) for _ in range(settings.workers - 1)]
-    for worker in workers:
-        worker.start()
-    try:
-        yield
-    finally:
-        for worker in workers:
+async def _keep_worker(main: HttpServer, settings: Settings, url: str, listener: socket.socket) -> None:
+    """Runs one more process on the same socket for as long as the main one serves, replacing it if it dies."""
+    while not main.should_exit:
+        worker = multiprocessing.get_context("spawn").Process(target=_work, args=(settings, url, listener))
+        with interrupts_ignored():  # Ctrl-C reaches every process of a terminal, and is the main one's to act on
+            worker.start()
+        try:
+            while worker.is_alive() and not main.should_exit:
+                await asyncio.sleep(0.2)
+        finally:
             worker.terminate()
-        for worker in workers:
-            worker.join()
+            await asyncio.to_thread(worker.join)
+        if not main.should_exit:
+            log.error("A worker process ended, and is being replaced", exit_code=worker.exitcode)
+            await asyncio.sleep(1)
 
 
 def _work(settings: Settings, url: str, listener: socket.socket) -> None:

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import asyncpg
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import Connection, NullPool
+from sqlalchemy import Connection, NullPool, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from app.core.errors import OperatorError
 from app.core.policies import apply_policies
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 _MIGRATION_LOCK = 0x46570000
 _PACKAGE = Path(__file__).parents[1]
@@ -21,14 +22,34 @@ _PACKAGE = Path(__file__).parents[1]
 MIGRATIONS = next(path for path in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations") if path.is_dir())
 
 
-def alembic_config(connection: Connection) -> Config:
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
 
+def _is_at_head(connection: Connection) -> bool:
+    """Spares most starts the import of Alembic. A migration's file name begins with its revision number."""
+    head = max(path.name for path in MIGRATIONS.glob("versions/[0-9]*.py")).partition("_")[0]
+    if not connection.scalar(text("SELECT to_regclass('alembic_version')")):
+        return False
+    return connection.scalars(text("SELECT version_num FROM alembic_version")).all() == [head]
+
+
+def _run_migrations(connection: Connection) -> None:
+    from alembic import command, util
+
+    try:
+        command.upgrade(alembic_config(connection), "head")
+    except util.CommandError as error:
+        raise OperatorError(f"A newer Forgetwell has migrated this database ({error}). Upgrade this one.") from None
+
+
 def _upgrade(connection: Connection) -> None:
-    command.upgrade(alembic_config(connection), "head")
+    if not _is_at_head(connection):
+        _run_migrations(connection)
     apply_policies(connection)
 
 
@@ -51,8 +72,6 @@ async def migrate(url: str) -> None:
     """Servers that start together take turns, and all but the first find nothing to do."""
     try:
         await with_connection(url, _upgrade)
-    except CommandError as error:
-        raise OperatorError(f"A newer Forgetwell has migrated this database ({error}). Upgrade this one.") from None
     except DBAPIError as error:
         raise OperatorError(
             f"Could not migrate the database: {error.orig}\nIt needs Postgres 15 or later with pgvector 0.7 or later. "

@@ -80,11 +80,11 @@ class Cluster:
             if self._postmaster() is None:
                 self._make_private(self._sockets)
                 if not self._files.exists():
-                    await asyncio.to_thread(self._initialize)
+                    await self._initialize()
             deadline = time.monotonic() + START_SECONDS
             failed_starts = 0
             while time.monotonic() < deadline and failed_starts < 10:
-                if (self._child is None or self._child.poll() is not None) and self._postmaster() is None:
+                if self._postmaster() is None:
                     # After a `kill -9`, the old server's workers take a moment to notice and leave.
                     await asyncio.sleep(0.1 * failed_starts)
                     failed_starts += 1
@@ -125,8 +125,8 @@ class Cluster:
 
     def _postmaster(self) -> psutil.Process | None:
         """The live server of this folder. A pid file alone proves nothing: its number may have been reused."""
-        if self._child:
-            self._child.poll()  # reaps it, if it has died
+        if self._child and self._child.poll() is None:  # it may not have written that file yet
+            return psutil.Process(self._child.pid)
         with suppress(OSError, ValueError, psutil.Error):
             process = psutil.Process(int((self._files / "postmaster.pid").read_text().partition("\n")[0]))
             if f"unix_socket_directories={self._sockets}" in process.cmdline():
@@ -142,13 +142,18 @@ class Cluster:
         if not stat.S_ISDIR(found.st_mode) or found.st_uid != uid or found.st_mode & 0o077:
             raise OperatorError(f"{folder} is not a private folder of Postgres's user. Remove it, and try again.")
 
-    def _initialize(self) -> None:
+    async def _initialize(self) -> None:
         # Made aside and renamed, so that an interrupted first start leaves no half-made cluster.
         fresh = self._files.with_suffix(".new")
         shutil.rmtree(fresh, ignore_errors=True)
         self._make_private(fresh)
         options = ["--auth=trust", "--encoding=UTF8", "--locale=C", f"--username={OWNER}"]
-        if self._spawn("initdb", fresh, options).wait():
+        with self._spawn("initdb", fresh, options) as initdb:
+            try:
+                await asyncio.to_thread(initdb.wait)
+            finally:
+                initdb.terminate()  # if we were interrupted
+        if initdb.returncode:
             raise self._failure("create its files")
         fresh.rename(self._files)
 

@@ -32,7 +32,7 @@ async def install_programs(cache_dir: Path) -> Path:
             ) from None
         finally:
             os.umask(umask)
-    return prefix / "bin"
+    return prefix.resolve() / "bin"
 
 
 async def _download(prefix: Path, packages: Path) -> None:

@@ -1,0 +1,42 @@
+"""The socket that the server listens on. Keys and content never cross a network in the clear."""
+
+import ipaddress
+import socket
+import ssl
+
+from app.core.errors import OperatorError
+from app.settings import Settings
+
+BACKLOG = 2048
+
+
+def listen(settings: Settings) -> socket.socket:
+    _check_tls(settings)
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
+        if not (ipaddress.ip_address(address[0]).is_loopback or settings.tls_cert_file or settings.trusted_proxies):
+            raise OperatorError(
+                f"Serving on {settings.host} would send keys and content over the network in the clear. "
+                "Set FORGETWELL_TLS_CERT_FILE and FORGETWELL_TLS_KEY_FILE, or name the proxy that ends TLS "
+                "in FORGETWELL_TRUSTED_PROXIES."
+            )
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+        listener.listen(BACKLOG)  # until now, another server could have bound the same port
+    except OSError as error:
+        raise OperatorError(
+            f"Cannot listen on {settings.host}:{settings.port} ({error.strerror}). Choose another --host or --port."
+        ) from None
+    return listener
+
+
+def _check_tls(settings: Settings) -> None:
+    if settings.tls_cert_file or settings.tls_key_file:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert_file or "", settings.tls_key_file)
+        except OSError as error:
+            raise OperatorError(
+                f"FORGETWELL_TLS_CERT_FILE and FORGETWELL_TLS_KEY_FILE must be a PEM certificate and its key ({error})."
+            ) from None
