@@ -1,0 +1,59 @@
+"""Real Chromium, which can reach nothing but the server under test."""
+
+import shutil
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from playwright.async_api import Page, async_playwright
+
+from app.api.graphiql import ASSETS, CDN
+
+ROOT = Path(__file__).parents[2]
+NODE_MODULES = ROOT / "node_modules"
+
+
+@dataclass
+class Visit:
+    page: Page
+    urls: list[str] = field(default_factory=list)
+    """Of every request that the page made."""
+    problems: list[str] = field(default_factory=list)
+    """Uncaught exceptions and console errors, among them whatever the page's policy refused."""
+
+    async def screenshot(self, name):
+        await self.page.screenshot(path=ROOT / "screenshots" / f"{name}.png")
+
+
+@asynccontextmanager
+async def open_browser():
+    """The Chromium on PATH, or else Playwright's own. `make test` installs one or the other."""
+    assert NODE_MODULES.is_dir(), "The browser tests need what `make browser` installs."
+    async with async_playwright() as playwright:
+        arguments = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
+        async with browser:
+            yield browser
+
+
+@asynccontextmanager
+async def visit(browser, url, *, cdn_suffix=b""):
+    """Opens a page, and plays the CDN from `node_modules`, with `cdn_suffix` added to each file."""
+    files = {asset.url(CDN): NODE_MODULES / asset.package / asset.file for asset in ASSETS}
+
+    async def play_cdn(route):
+        path = files[route.request.url]
+        await route.fulfill(
+            body=path.read_bytes() + cdn_suffix,
+            content_type="text/css" if path.suffix == ".css" else "text/javascript",
+            headers={"Access-Control-Allow-Origin": "*"},
+        )
+
+    async with await browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        await context.route(f"{CDN}/**", play_cdn)
+        seen = Visit(await context.new_page())
+        seen.page.on("request", lambda request: seen.urls.append(request.url))
+        seen.page.on("pageerror", lambda error: seen.problems.append(str(error)))
+        seen.page.on("console", lambda message: message.type == "error" and seen.problems.append(message.text))
+        await seen.page.goto(url)
+        yield seen
