@@ -1,8 +1,9 @@
 """Orders a space's memories by how well they answer a question. Pure numpy: no database, and no text is kept."""
 
+from app.memory.ranking.features import Signal
 from app.memory.ranking.index import SpaceIndex
 from app.memory.ranking.question import Question
-from app.memory.ranking.scoring import Ranked, Signal, rank
+from app.memory.ranking.scoring import Ranked, rank
 from app.memory.ranking.segment import Entry
 from app.memory.ranking.terms import TermHash, embedding_text, terms_of
 

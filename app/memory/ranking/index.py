@@ -1,22 +1,25 @@
 """One space's memories, ready to be searched: positions, term hashes and vectors, and never text."""
 
-from collections.abc import Callable, Iterable
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from app.memory.ranking.arrays import Floats, Ints, Mask, join, split, take
 from app.memory.ranking.layout import Layout
-from app.memory.ranking.segment import Entry, Floats, Ints, Mask, Postings, Segment
+from app.memory.ranking.segment import Entry, Segment
 
 # Each segment adds to the cost of a search, and a write copies a whole one.
 _SMALL_SEGMENT, _LARGE_SEGMENT = 1024, 8192
 _LAYOUT_BYTES_PER_ROW = 64
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class SpaceIndex:
+    """Searches answer in rows of `layout`. Not safe to change while another thread reads."""
+
     def __init__(self) -> None:
         self._segments: list[Segment] = []
-        self._layout: Layout | None = None
 
     def __len__(self) -> int:
         return sum(map(len, self._segments))
@@ -24,11 +27,15 @@ class SpaceIndex:
     @property
     def pending(self) -> int:
         """How many memories have no vectors yet."""
-        return sum(segment.pending for segment in self._segments)
+        return len(self) - sum(int(np.count_nonzero(segment.headers.chunk_counts)) for segment in self._segments)
 
     @property
     def nbytes(self) -> int:
         return sum(segment.nbytes for segment in self._segments) + _LAYOUT_BYTES_PER_ROW * len(self)
+
+    @property
+    def layout(self) -> Layout:
+        return self._arranged[0]
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Add memories, replacing any at the same positions."""
@@ -40,38 +47,42 @@ class SpaceIndex:
         """Drop every memory that is not at one of these positions."""
         self._filter(lambda held: np.isin(held, positions))
 
-    @property
-    def layout(self) -> Layout:
-        if self._layout is None:
-            self._layout = Layout.of(self._segments)
-        return self._layout
-
-    def find(self, terms: Ints) -> Postings:
-        """Where these terms occur, by row of the layout. Each term is given as its index in `terms`."""
-        offsets = accumulate(map(len, self._segments), initial=0)
-        found = [segment.find(terms) for segment in self._segments]
-        slots = np.concatenate([part.rows + offset for part, offset in zip(found, offsets, strict=False)])
-        return Postings(
-            np.concatenate([part.terms for part in found]),
-            self.layout.rows.take(slots),
-            np.concatenate([part.counts for part in found]),
-        )
+    def find(self, terms: Sequence[int]) -> list[Ints]:
+        """For each term, the rows that have it."""
+        wanted = np.array(terms, np.int32)
+        found = [
+            [rows.take(owners) if len(owners) else _NO_ROWS for owners in segment.find(wanted)]
+            for segment, rows in zip(self._segments, self._arranged[1], strict=True)
+        ]
+        return found[0] if len(found) == 1 else [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
     def similarities(self, vector: Floats) -> Floats:
-        """The dot product of each row of the layout with a vector; -inf for those pending."""
-        half = vector.astype(np.float16)
-        return np.concatenate([segment.similarities(half) for segment in self._segments])[self.layout.slots]
+        """Each memory's cosine with a unit vector, or NaN while it is pending."""
+        half, found = vector.astype(np.float16), np.empty(len(self), np.float32)
+        for segment, rows in zip(self._segments, self._arranged[1], strict=True):
+            found[rows] = segment.similarities(half)
+        return found
+
+    @cached_property
+    def _arranged(self) -> tuple[Layout, list[Ints]]:
+        """The layout, and the rows in it of each segment's memories."""
+        headers = join(*(segment.headers for segment in self._segments))
+        order = np.lexsort((headers.positions, headers.conversations))
+        rows = np.empty_like(order)
+        rows[order] = np.arange(len(order))
+        return Layout.of(take(headers, order)), split(rows, self._segments)
 
     def _add(self, new: Segment) -> None:
-        self._filter(lambda held: ~np.isin(held, new.positions))
+        self._filter(lambda held: np.isin(held, new.headers.positions, invert=True, kind="sort"))
         self._append(new)
 
     def _filter(self, kept: Callable[[Ints], Mask]) -> None:
+        vars(self).pop("_arranged", None)
         # Each old segment is let go as soon as it is copied, so that memory never doubles.
-        old, self._segments, self._layout = self._segments, [], None
+        old, self._segments = self._segments, []
         while old:
             segment = old.pop(0)
-            if segment := segment.where(kept(segment.positions)):
+            if segment := segment.where(kept(segment.headers.positions)):
                 self._append(segment)
 
     def _append(self, segment: Segment) -> None:

@@ -1,38 +1,58 @@
-"""Which memories are next to which: a space laid out in reading order, and cut into sittings."""
+"""Which memories are near which: a space laid out in reading order, one conversation after another.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+A sitting is a stretch of one conversation with no long pause, and a fact is a sitting by itself. Sittings lie so far
+apart that nothing reaches from one to the next.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from app.memory.ranking.segment import NO_CONVERSATION, Floats, Ints, Segment
+from app.memory.ranking.arrays import Floats, Ints, Mask
+from app.memory.ranking.segment import NO_CONVERSATION, Headers
 
-SITTING_GAP_SECONDS = 3 * 3600
+_LONGEST_PAUSE_SECONDS = 6 * 3600
+_BETWEEN_SITTINGS = 100_000
+# About so many of a memory's terms are markers rather than words.
+_MARKERS = 4
+# However long a message is, the next one still follows on from it.
+_LONGEST_STRIDE = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
-    """One row for each memory, conversation by conversation, whatever order they were put in."""
+class Layout(NamedTuple):
+    """Parallel arrays with one row for each memory, the same whatever order they were put in."""
 
-    slots: Ints  # where each row is in the segments, taken end to end
-    rows: Ints  # the inverse
     positions: Ints
-    times: Floats
-    lengths: Floats
-    sittings: Ints  # numbers the stretches of conversation with no long pause; a fact is a sitting by itself
+    seconds: Ints
+    facts: Mask
+    lengths: Floats  # as a multiple of the mean, among facts or among messages
+    places: Ints  # counted in words, so that it does not matter how people split what they say into messages
+    turns: Ints  # numbers each run of messages by one speaker, and skips a number between sittings
 
     @classmethod
-    def of(cls, segments: Sequence[Segment]) -> Self:
-        positions = np.concatenate([segment.positions for segment in segments])
-        conversations = np.concatenate([segment.conversations for segment in segments])
-        slots = np.lexsort((positions, conversations))
-        rows = np.empty_like(slots)
-        rows[slots] = np.arange(len(slots))
-        conversations = conversations[slots]
-        times = np.concatenate([segment.times for segment in segments])[slots]
-        lengths = np.concatenate([segment.lengths for segment in segments], dtype=np.float32)[slots]
-        opens = conversations == NO_CONVERSATION
+    def of(cls, headers: Headers) -> Self:
+        """Lay out headers that are already in reading order."""
+        facts = headers.conversations == NO_CONVERSATION
+        paused = abs(headers.seconds - _previous(headers.seconds)) > _LONGEST_PAUSE_SECONDS
+        opens = facts | paused | _changes(headers.conversations)
         opens[0] = True
-        opens[1:] |= (conversations[1:] != conversations[:-1]) | (abs(times[1:] - times[:-1]) > SITTING_GAP_SECONDS)
-        return cls(slots, rows, positions[slots], times, lengths, opens.cumsum() - 1)
+        words = np.maximum(headers.term_counts - _MARKERS, 1)
+        means = np.bincount(facts, words) / np.maximum(np.bincount(facts), 1)
+        strides = np.minimum(words, _LONGEST_STRIDE)
+        places = np.where(opens, _BETWEEN_SITTINGS, (strides + _previous(strides)) // 2).cumsum()
+        return cls(
+            positions=headers.positions,
+            seconds=headers.seconds,
+            facts=facts,
+            lengths=np.divide(words, means.take(facts), dtype=np.float32),
+            places=places,
+            turns=np.where(opens, 2, _changes(headers.voices)).cumsum(),
+        )
+
+
+def _previous(column: Ints) -> Ints:
+    return np.concatenate((column[:1], column[:-1]))
+
+
+def _changes(column: Ints) -> Mask:
+    return np.not_equal(column, _previous(column))

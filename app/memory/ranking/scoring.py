@@ -1,63 +1,65 @@
-"""Scores a space's memories against a question."""
+"""Scores a space's memories against a question, and picks the best."""
 
 from collections.abc import Mapping
-from enum import StrEnum, auto
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from app.memory.ranking.arrays import Floats, Ints, Mask, take
+from app.memory.ranking.features import FEATURES, Signal, features, lone_features
 from app.memory.ranking.index import SpaceIndex
+from app.memory.ranking.matches import Matches
 from app.memory.ranking.question import Question
-from app.memory.ranking.segment import Floats
 
+# Past this size, only the memories around the best lone matches are scored in full.
+SHORTLIST_ABOVE = 5_000
+_SEEDS, _SEED_REACH = 200, 20
 
-class Signal(StrEnum):
-    MEANING = auto()
-    WORDS = auto()
-    CONTEXT = auto()
-    SPEAKER = auto()
-    DATE = auto()
-    PRIOR = auto()
+_SIGNALS = list(Signal)
+_WEIGHTS = np.array([[it.weight * (it.signal is signal) for it in FEATURES.values()] for signal in Signal], np.float32)
 
 
 class Ranked(NamedTuple):
     position: int
     score: float
-    signals: Mapping[Signal, float]
+    signals: Mapping[Signal, float]  # they add up to the score
 
 
 def rank(
     index: SpaceIndex, question: Question, vector: np.ndarray | None, *, limit: int, among: np.ndarray | None = None
 ) -> list[Ranked]:
-    if not len(index):
+    """The best memories at the positions `among`, newest first on a tie. With no vector, only those sharing a word."""
+    if not len(index) or limit < 1:
         return []
-    layout, size = index.layout, len(index)
-    terms, rows, counts = index.find(np.array(question.terms, np.int32))
-    rarity = np.log((size + 1) / (np.bincount(terms)[terms] + 0.5))
-    words = np.bincount(rows, rarity * counts / (counts + 1.0), size)
-    speaker = np.bincount(index.find(np.array(question.speakers, np.int32)).rows, minlength=size) > 0
-    allowed = (words > 0) | speaker if vector is None else np.ones(size, bool)
-    if among is not None:
-        allowed &= np.isin(layout.positions, among)
-    meaning = np.zeros(size)
-    if vector is not None:
-        similarities = index.similarities(vector)
-        if (embedded := np.isfinite(similarities)).any():
-            meaning = np.where(embedded, 0, _z(words))
-            meaning[embedded] = _z(similarities[embedded])
-    own, context = meaning + _z(words), np.zeros(size)
-    together = layout.sittings[1:] == layout.sittings[:-1]
-    context[1:] += 0.3 * together * own[:-1]
-    context[:-1] += 0.2 * together * own[1:]
-    parts = {Signal.MEANING: meaning, Signal.WORDS: _z(words), Signal.CONTEXT: context, Signal.SPEAKER: 2.0 * speaker}
-    scores = np.sum(list(parts.values()), axis=0)
-    rows = np.flatnonzero(allowed)
-    return [
-        Ranked(int(layout.positions[row]), float(scores[row]), {name: float(part[row]) for name, part in parts.items()})
-        for row in rows[np.lexsort((-layout.positions[rows], -scores[rows]))[:limit]]
-    ]
+    layout, matches = index.layout, Matches.of(index, question, vector)
+    allowed = None if among is None else np.isin(layout.positions, among)
+    if vector is None:
+        sharing = matches.words + matches.speaker + matches.exact > 0
+        allowed = sharing if allowed is None else sharing & allowed
+    if len(index) > SHORTLIST_ABOVE:
+        rows = _shortlist(matches, allowed, layout.positions, max(limit, _SEEDS))
+        layout, matches, allowed = take(layout, rows), take(matches, rows), None if allowed is None else allowed[rows]
+
+    signals = (_WEIGHTS @ features(matches, layout, len(index))).astype(np.float64)
+    scores = signals.sum(axis=0)
+    best = _best(scores, allowed, layout.positions, limit)
+    explained = [dict(zip(_SIGNALS, parts, strict=False)) for parts in signals.take(best, axis=1).T.tolist()]
+    return list(map(Ranked, layout.positions[best].tolist(), scores[best].tolist(), explained))
 
 
-def _z(values: Floats) -> Floats:
-    scaled: Floats = (values - values.mean()) / (values.std() + 1e-6)
-    return scaled
+def _shortlist(matches: Matches, allowed: Mask | None, positions: Ints, seeds: int) -> Ints:
+    rough = reduce(np.add, (FEATURES[name].weight * values for name, values in lone_features(matches).items()))
+    best = _best(rough, allowed, positions, seeds)
+    if allowed is not None:  # a memory that is filtered out still lends to those around it
+        best = np.concatenate((best, rough.argpartition(-_SEEDS)[-_SEEDS:]))
+    near = np.zeros(len(positions), np.bool_)
+    near.put(best[:, None] + np.arange(-_SEED_REACH, _SEED_REACH + 1), True, mode="clip")
+    return np.flatnonzero(near)
+
+
+def _best(scores: Floats, allowed: Mask | None, positions: Ints, limit: int) -> Ints:
+    eligible = scores if allowed is None else scores[allowed]
+    enough = scores >= (np.partition(eligible, -limit)[-limit] if len(eligible) > limit else -np.inf)
+    rows = (enough if allowed is None else enough & allowed).nonzero()[0]
+    return rows[np.lexsort((positions[rows], scores[rows]))[::-1][:limit]]

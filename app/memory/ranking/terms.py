@@ -1,39 +1,92 @@
-"""What ranking keeps of a text: hashes of its words, and of markers that describe it."""
+"""What ranking keeps of a text: hashes of its stemmed words, and of markers that describe it.
 
-import threading
+A marker has a colon in it, so it is never mistaken for a word.
+"""
+
+import re
 from collections.abc import Callable
-from datetime import datetime
-
-import Stemmer
+from datetime import datetime, timedelta
+from enum import StrEnum
 
 from app.core.words import words
+from app.memory.ranking.dates import Period, periods
+from app.memory.ranking.stems import character_pairs, stem
 
 TermHash = Callable[[str], int]
 
-STOP_WORDS = frozenset(
-    words(
-        """a about after again all also am an and any are as at be because been before being both but by can could d
-        did do does doing don for from had has have having he her here hers him his how i if in into is it its just ll
-        m me more most my no nor not of on once only or other our out over re s she should so some such t than that the
-        their them then there these they this those to too up us ve very was we were what when where which while who
-        whom why will with would you your"""
-    )
-)
 
-_local = threading.local()
+class Trait(StrEnum):
+    """Something about a memory that makes it a likelier or less likely answer."""
+
+    ASKS = "trait:asks"
+    PERSONAL = "trait:personal"
+    TIME = "trait:time"
+    NAME = "trait:name"
+    NUMBER = "trait:number"
 
 
-def stems(found: list[str]) -> list[str]:
-    if not hasattr(_local, "stemmer"):
-        _local.stemmer = Stemmer.Stemmer("english")
-    return list(_local.stemmer.stemWords(found))
+_QUESTION_MARK = re.compile(r"[?？؟](?![\w&]+=)")  # but not that of a URL
+_MID_SENTENCE_CAPITAL = re.compile(r" [a-z]+ [\"'“]?[A-Z][a-z]")  # but not "Hi Ana"
+_DIGIT = re.compile(r"\d")
+_FIRST_PERSON = frozenset(words("i im ive my we our"))
+_NUMBER_WORDS = frozenset(words("once twice two three four five six seven eight nine ten dozen hundred thousand"))
+_TIME_WORDS = frozenset(words("ago recently last next week weeks weekend month months year years"))
 
 
 def terms_of(text: str, *, speaker: str | None, occurred_at: datetime, hash: TermHash) -> list[int]:
-    """The terms to store with a memory."""
-    return [hash(term) for term in (*stems(words(text)), *(f"speaker:{word}" for word in words(speaker or "")))]
+    """The terms to store with a memory. Keep their order: the first tells the index who spoke."""
+    found, name = words(text), words(speaker or "")
+    mentioned = periods(found, occurred_at.date())
+    terms = (
+        # With no speaker the text's own marker comes first, so each message counts as a new turn.
+        *([f"voice:{' '.join(name)}"] if name else []),
+        text_marker(text, found),
+        *map(speaker_marker, name),
+        *_traits(text, found, mentioned),
+        *(marker for period in mentioned for marker in date_markers(period) + _wider_markers(period)),
+        *map(stem, dict.fromkeys(found)),
+        *character_pairs(found),
+    )
+    return list(map(hash, dict.fromkeys(terms)))
 
 
 def embedding_text(text: str, speaker: str | None) -> str:
-    """What is embedded for a memory."""
+    """What is embedded for a memory. People say "I", and are asked about by name."""
     return f"{speaker}: {text}" if speaker else text
+
+
+def speaker_marker(word: str) -> str:
+    return f"speaker:{word}"
+
+
+def text_marker(text: str, found: list[str]) -> str:
+    """Stands for the whole text, even one that has no words."""
+    return f"text:{' '.join(found) or ascii(text.strip())}"
+
+
+def date_markers(period: Period) -> list[str]:
+    """The days, the month or the year that a period is."""
+    first = period.first
+    if period.days <= 7:
+        days = (first + timedelta(offset) for offset in range(period.days))
+        return [f"day:{day.month}-{day.day}" for day in days]
+    if period.days <= 31:
+        return [f"month:{first.month}" if period.any_year else f"month:{first.year}-{first.month}"]
+    return [f"year:{first.year}"]
+
+
+def _wider_markers(period: Period) -> list[str]:
+    """What happened on 7 May also happened in May."""
+    first = period.first
+    return [f"month:{first.month}", f"month:{first.year}-{first.month}"] if period.days <= 31 else []
+
+
+def _traits(text: str, found: list[str], mentioned: list[Period]) -> list[Trait]:
+    shown = {
+        Trait.ASKS: _QUESTION_MARK.search(text),
+        Trait.PERSONAL: not _FIRST_PERSON.isdisjoint(found),
+        Trait.TIME: mentioned or not _TIME_WORDS.isdisjoint(found),
+        Trait.NAME: _MID_SENTENCE_CAPITAL.search(text),
+        Trait.NUMBER: _DIGIT.search(text) or not _NUMBER_WORDS.isdisjoint(found),
+    }
+    return [trait for trait, evidence in shown.items() if evidence]

@@ -1,0 +1,27 @@
+"""Array types, and tables: named tuples of parallel arrays."""
+
+from collections.abc import Iterable, Sized
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Table = TypeVar("Table", bound=tuple[np.ndarray, ...])
+Cuttable = TypeVar("Cuttable", Ints, list[Ints])
+
+
+def take(table: Table, rows: Ints) -> Table:
+    return type(table)(*[column.take(rows, axis=-1) for column in table])
+
+
+def join(*tables: Table) -> Table:
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+
+
+def split(items: Cuttable, groups: Iterable[Sized]) -> list[Cuttable]:
+    """Cut the items into pieces as long as the groups."""
+    return [items[start:end] for start, end in pairwise(accumulate(map(len, groups), initial=0))]
