@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,6 +23,8 @@ cli = typer.Typer(
 )
 org = typer.Typer(help="Organizations.", no_args_is_help=True)
 db = typer.Typer(help="The database.", no_args_is_help=True)
+receipt = typer.Typer(help="Erasure receipts.", no_args_is_help=True)
+cli.add_typer(receipt, name="receipt")
 cli.add_typer(org, name="org")
 cli.add_typer(db, name="db")
 
@@ -87,6 +90,26 @@ def print_db_url() -> None:
 
     settings = _settings()
     print(external_url(settings) or embedded_url(settings.data_dir))
+
+
+@receipt.command("verify")
+def verify_receipt(
+    file: Annotated[Path, typer.Argument(help="The receipt's JWS, or the API's answer that holds it.")],
+    jwks: Annotated[
+        Path | None,
+        typer.Option(help="The issuing server's /.well-known/jwks.json.", show_default="this installation's keys"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a receipt's signature. Exits with 0 only if it is authentic and the erasure was complete."""
+    from app.privacy.signing import verify_all
+    from app.privacy.verification import own_public_keys, read_file, summarize
+
+    receipts = verify_all(read_file(file), read_file(jwks) if jwks else asyncio.run(own_public_keys(_settings())))
+    for claims in receipts:
+        print(json.dumps(claims) if as_json else summarize(claims))
+    if not all(claims["complete"] for claims in receipts):
+        raise typer.Exit(1)
 
 
 @cli.command()

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
 
-import app.core.expiry  # noqa: F401  (registers its chore)
 from app.api.rate_limit import RateLimit
 from app.api.routes import build_routes
 from app.core.context import Runtime
 from app.core.database import Database
 from app.core.keyring import open_keyring
 from app.core.migrate import migrate
+from app.core.outbound import Outbound
 from app.core.worker import Worker
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
@@ -32,13 +32,18 @@ def load_embedder(settings: Settings) -> LocalEmbedder | None:
 
 @asynccontextmanager
 async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | None = None) -> AsyncIterator[Runtime]:
+    outbound = Outbound(settings)
+    gateway = Gateway(settings, outbound, embedder)
     await migrate(url)
-    db, gateway = Database(url, settings), Gateway(settings, embedder)
+    db = Database(url, settings)
     try:
         keyring = await open_keyring(settings, db)
-        yield Runtime(settings, db, keyring, gateway, IndexCache(settings), RateLimit(settings.max_requests_per_second))
+        yield Runtime(
+            settings, db, keyring, outbound, gateway, IndexCache(settings), RateLimit(settings.max_requests_per_second)
+        )
     finally:
         await gateway.close()
+        await outbound.close()
         await db.close()
 
 

@@ -1,3 +1,5 @@
+import io
+import logging
 import os
 from contextlib import AsyncExitStack
 
@@ -7,6 +9,7 @@ from hypothesis import settings
 from app.core.logs import configure_logging
 from app.core.postgres.cluster import database_url
 from app.settings import PREFIX, Settings
+from tests.support.provider import run_provider
 from tests.support.server import create_database, run_server
 
 # A developer's own settings must not point the tests at their data.
@@ -26,20 +29,34 @@ async def postgres(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-async def server(postgres):
-    """One server under default settings. Tests keep apart by each having their own organizations."""
-    async with run_server(await create_database(postgres)) as running:
+async def provider_server():
+    async with run_provider() as running:
         yield running
 
 
 @pytest.fixture
-async def start_server(postgres):
+def provider(provider_server):
+    """The fake model provider, with nothing scripted or recorded."""
+    provider_server.reset()
+    yield provider_server
+    provider_server.reset()
+
+
+@pytest.fixture(scope="session")
+async def server(postgres, provider_server):
+    """One server, whose OpenRouter is the fake. Tests keep apart by each having their own organizations."""
+    async with run_server(await create_database(postgres), **provider_server.settings) as running:
+        yield running
+
+
+@pytest.fixture
+async def start_server(postgres, provider_server):
     """Starts a server with other settings, on a new database unless `database_url` is given."""
     async with AsyncExitStack() as stack:
 
         async def start(database_url=None, **options):
             return await stack.enter_async_context(
-                run_server(database_url or await create_database(postgres), **options)
+                run_server(database_url or await create_database(postgres), **provider_server.settings | options)
             )
 
         yield start
@@ -53,3 +70,12 @@ async def acme(server):
 @pytest.fixture
 async def globex(server):
     return await server.new_org("Globex")
+
+
+@pytest.fixture
+def logs():
+    """What the server logs during the test, as an operator would see it."""
+    [ours] = [handler for handler in logging.getLogger().handlers if type(handler) is logging.StreamHandler]
+    usual = ours.setStream(captured := io.StringIO())
+    yield captured
+    ours.setStream(usual)

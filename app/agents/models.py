@@ -47,6 +47,8 @@ class Run(TenantRow):
     thread_history: Mapped[bool]
     recalled_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid), default=list)
     """The memories that its prompt held."""
+    prompt_message_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid), default=list)
+    """The messages that its prompt held."""
     error_code: Mapped[str | None]
     error_message: Mapped[str | None]
     ended_at: Mapped[datetime | None]

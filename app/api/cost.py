@@ -13,6 +13,7 @@ from graphql import (
     SelectionSetNode,
     get_named_type,
     get_nullable_type,
+    type_from_ast,
     value_from_ast_untyped,
 )
 
@@ -43,9 +44,24 @@ class Cost:
             if definition.default_value
         }
         self._variables = {**defaults, **self._variables}
+        for definition in operation.variable_definitions or ():
+            name = definition.variable.name.value
+            self._check_lists(name, self._variables.get(name), type_from_ast(schema, definition.type))
         self._walk(operation.selection_set, schema.get_root_type(operation.operation), depth=1, copies=1, size=None)
         self._limits.check("The query's number of aliases", self._aliases, "max_query_aliases")
         self._limits.check("The estimated number of objects in the answer", self._nodes, "max_query_nodes")
+
+    def _check_lists(self, name: str, value: Any, kind: Any) -> None:
+        """Coercing a variable is slow, so an overlong list is refused before that starts."""
+        if isinstance(value, list | dict) and kind:
+            fields = getattr(get_named_type(kind), "fields", {})
+            if isinstance(value, dict):
+                for key in value.keys() & fields.keys():
+                    self._check_lists(key, value[key], fields[key].type)
+            elif isinstance(get_nullable_type(kind), GraphQLList):
+                self._limits.check(f"The number of `{name}`", len(value), "max_write_items")
+                for item in value if fields else ():
+                    self._check_lists(name, item, get_named_type(kind))
 
     def _walk(self, selections: SelectionSetNode, parent: Any, *, depth: int, copies: int, size: int | None) -> None:
         """`copies` is how many times the parent appears in the answer, and `size` the length asked of its lists."""

@@ -107,8 +107,8 @@ def _parse(limits: Limits, source: str) -> DocumentNode:
     try:
         ast = parse(source, max_tokens=MAX_TOKENS)
     except GraphQLError as error:
-        if f"{MAX_TOKENS} tokens" in error.message:
-            message = f"The query has over {MAX_TOKENS:,} tokens. Send large input in variables."
+        if error.message.endswith("Parsing aborted."):  # too many tokens, or too deep
+            message = f"{error.message} Flatten the query, and send large input in variables."
             raise AppError(ErrorCode.LIMIT_EXCEEDED, message) from None
         raise InvalidDocument([error]) from None
     # Validation reads every definition, used or not, and is quadratic in the fields.

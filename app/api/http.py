@@ -13,11 +13,12 @@ from strawberry.execution import optimized_is_awaitable
 from app.api import graphiql
 from app.api.cleaning import clean_document, read_json
 from app.api.documents import InvalidDocument, is_introspection, prepare
-from app.api.failures import explain, format_error
+from app.api.errors import format_error
 from app.api.rate_limit import RateLimit
 from app.api.schema import schema
 from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, invalid
+from app.core.failures import explain
 from app.tenancy.keys import authenticate
 from app.tenancy.scope import check_ref
 

@@ -28,8 +28,7 @@ async def _readiness(request: Request) -> Response:
 
 
 async def _jwks(request: Request) -> Response:
-    key = request.app.state.runtime.use(Keyring).signing_key
-    return JSONResponse({"keys": [key.as_dict(private=False, use="sig")]})
+    return JSONResponse(request.app.state.runtime.use(Keyring).public_keys())
 
 
 def build_routes(settings: Settings) -> list[BaseRoute]:

@@ -7,13 +7,16 @@ from graphql import GraphQLObjectType, GraphQLSchema, print_schema
 from strawberry.scalars import JSON
 from strawberry.schema.config import StrawberryConfig
 
-import app.agents.models  # noqa: F401
+from app.agents.graphql import RunMutations, RunQueries
 from app.audit.graphql import AuditQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
 from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
+from app.inference.graphql.operations import InferenceMutations, InferenceQueries
 from app.memory.graphql.mutations import MemoryMutations
 from app.memory.graphql.queries import MemoryQueries
+from app.privacy.graphql.previews import PreviewQueries
+from app.privacy.graphql.receipts import ErasureMutations, ReceiptQueries
 from app.tenancy.graphql.operations import TenancyMutations, TenancyQueries
 
 _OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
@@ -23,6 +26,10 @@ _OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
 class Query(
     MemoryQueries,
     ConversationQueries,
+    RunQueries,
+    PreviewQueries,
+    ReceiptQueries,
+    InferenceQueries,
     TenancyQueries,
     AuditQueries,
 ):
@@ -38,6 +45,9 @@ class Query(
 class Mutation(
     MemoryMutations,
     ConversationMutations,
+    RunMutations,
+    ErasureMutations,
+    InferenceMutations,
     TenancyMutations,
 ):
     pass

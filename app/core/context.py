@@ -92,8 +92,8 @@ class Context:
         return [found.get(key) for key in keys]
 
     async def find(self, model: type[R], row_id: UUID | None) -> R | None:
-        row: Any = row_id and await self.load(_rows_by_id, row_id, model)
-        return cast("R | None", row)
+        fetch: Callable[..., Awaitable[dict[UUID, Any]]] = _rows_by_id
+        return None if row_id is None else await self.load(fetch, row_id, model)
 
     async def get(self, model: type[R], row_id: UUID) -> R:
         row = await self.find(model, row_id)

@@ -7,7 +7,7 @@ organization's key where sealed columns find it and, for a writer, passes the er
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 from uuid import UUID
@@ -48,7 +48,9 @@ def is_outage(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, _OUTAGES) or is_outage(error.__cause__))
 
 
-def among(column: SQLColumnExpression[UUID | None] | SQLColumnExpression[UUID], ids: Any) -> ColumnElement[bool]:
+def among(
+    column: SQLColumnExpression[UUID | None] | SQLColumnExpression[UUID], ids: Iterable[UUID]
+) -> ColumnElement[bool]:
     """`IN` as one array parameter: the same statement for any number of ids."""
     return column == any_(literal(list(ids), ARRAY(Uuid)))
 
@@ -65,6 +67,9 @@ class Tx(AsyncSession):
 
     async def list_rows(self, model: type[R], ids: Sequence[UUID]) -> Sequence[R]:
         return (await self.scalars(select(model).where(among(model.id, ids)))).all()
+
+    async def existing(self, model: type[R], ids: Collection[UUID]) -> set[UUID]:
+        return set(await self.scalars(select(model.id).where(among(model.id, ids)))) if ids else set()
 
     async def get_row(self, model: type[R], row_id: UUID, *, lock: bool = False) -> R:
         query = select(model).where(model.id == row_id)

@@ -4,6 +4,7 @@ import os
 import secrets
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 from cryptography.exceptions import InvalidTag
@@ -32,6 +33,9 @@ class Keyring:
         self._master = master
         self.signing_key = signing_key
         self.open_org_keys = lru_cache(maxsize=4096)(self._open_org_keys)
+
+    def public_keys(self) -> dict[str, Any]:
+        return {"keys": [self.signing_key.as_dict(private=False, use="sig")]}
 
     def new_org_key(self, org_id: UUID) -> bytes:
         return self._master.seal(os.urandom(KEY_BYTES), org_id.bytes)

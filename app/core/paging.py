@@ -1,9 +1,11 @@
 """Keyset paging, both ways: the last page of a list costs what the first does."""
 
 import base64
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
+from uuid import UUID
 
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute
@@ -65,6 +67,12 @@ class Window:
         if high is not None:
             query = query.where(key < decode_cursor(high, key.type.python_type))
         return query.order_by(key.desc() if descending != self.from_end else key).limit(self.size + 1)
+
+    def cut(self, keys: Sequence[UUID]) -> Page[UUID]:
+        """The same window, of a sorted list that is already in memory."""
+        start = 0 if self.after is None else bisect_right(keys, decode_cursor(self.after, UUID))
+        end = len(keys) if self.before is None else bisect_left(keys, decode_cursor(self.before, UUID))
+        return self.page(keys[start:end][::-1] if self.from_end else keys[start:end])
 
     def page(self, found: Sequence[T]) -> Page[T]:
         """Turn what `narrow` selected into a page in list order."""

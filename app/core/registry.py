@@ -7,7 +7,8 @@ a `Store`. Its content is its sealed columns, and its sources are its cascading 
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
+from graphlib import TopologicalSorter
 from typing import Any
 from uuid import UUID
 
@@ -64,6 +65,15 @@ class Store:
 
 
 STORES: dict[str, Store] = {}
+
+
+@cache
+def sources_first() -> list[Store]:
+    """Every store, each after those that it is derived from."""
+    return list(
+        TopologicalSorter({store: [source for _, source in store.sources] for store in STORES.values()}).static_order()
+    )
+
 
 SERVER_TABLES = {
     "alembic_version": "The schema's version.",

@@ -18,7 +18,10 @@ _PLAIN = str.maketrans(
     | {"\u200b": " "}
 )
 
-WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+", regex.VERSION1)
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+
+SPACED_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
+WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|{SPACED_WORD}", regex.VERSION1)
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
@@ -28,7 +31,8 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", _IGNORED.sub("", decomposed.translate(_PLAIN)))
+    plain = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), decomposed.translate(_PLAIN))
+    return unicodedata.normalize("NFC", _IGNORED.sub("", plain))
 
 
 def words(text: str) -> list[str]:

@@ -5,7 +5,7 @@ use and brought up to date with just what changed, so it is right whichever proc
 """
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from uuid import UUID
@@ -52,6 +52,7 @@ async def list_positions(tx: Tx, space: Space, conditions: Iterable[ColumnElemen
 
 @dataclass
 class CachedIndex:
+    end_user_id: UUID
     model: str | None
     deletions: int
     version: int = 0
@@ -97,16 +98,16 @@ class IndexCache:
             return None
         cached = self._indexes.get(space.id)
         if cached is None or cached.model != model:
-            cached = self._indexes[space.id] = CachedIndex(model, space.deletions)
+            cached = self._indexes[space.id] = CachedIndex(space.end_user_id, model, space.deletions)
         if not cached.is_current(space) and not await cached.refresh(tx, space, self._max_bytes):
             self._too_large[space.id] = min(len(cached.index), space.size)
-            self.drop([space.id])
+            self._indexes.pop(space.id, None)
             return None
         self._indexes[space.id] = cached  # weighs it again, and restarts its idle time
         return cached
 
-    def drop(self, space_ids: Iterable[UUID]) -> None:
-        for space_id in space_ids:
+    def drop(self, end_user_ids: Container[UUID | None]) -> None:
+        for space_id in [key for key, cached in self._indexes.items() if cached.end_user_id in end_user_ids]:
             self._indexes.pop(space_id, None)
 
     async def keep_expiring(self) -> None:

@@ -45,6 +45,35 @@ def upgrade():
     )
     op.create_index(op.f("audit_events_org_id_action_id_idx"), "audit_events", ["org_id", "action", "id"], unique=False)
     op.create_table(
+        "erasure_previews",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("subject", sa.LargeBinary(), nullable=False),
+        sa.Column("match_ids", sa.LargeBinary(), nullable=False),
+        sa.Column("others_record_ids", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("erasure_previews_pkey")),
+    )
+    op.create_table(
+        "erasure_receipts",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("jws", sa.Text(), nullable=False),
+        sa.Column("subject_hashes", postgresql.ARRAY(sa.LargeBinary()), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("erasure_receipts_pkey")),
+    )
+    op.create_table(
+        "inference_policies",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("require_verified_zdr", sa.Boolean(), nullable=False),
+        sa.Column("deny_data_collection", sa.Boolean(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("inference_policies_pkey")),
+    )
+    op.create_table(
         "members",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -72,11 +101,46 @@ def upgrade():
         op.f("organizations_org_id_written_xid_idx"), "organizations", ["org_id", "written_xid"], unique=False
     )
     op.create_table(
+        "provider_bindings",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("capability", sa.Text(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("model", sa.LargeBinary(), nullable=False),
+        sa.Column("base_url", sa.LargeBinary(), nullable=False),
+        sa.Column("api_key", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("provider_bindings_pkey")),
+    )
+    op.create_index(
+        op.f("provider_bindings_org_id_capability_idx"), "provider_bindings", ["org_id", "capability"], unique=True
+    )
+    op.create_table(
+        "route_attributions",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_observed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_unattributed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_violation_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("route_attributions_pkey")),
+    )
+    op.create_table(
         "signing_keys",
         sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("wrapped", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("number", name=op.f("signing_keys_pkey")),
+    )
+    op.create_table(
+        "zdr_evidence",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("observed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("endpoints", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("zdr_evidence_pkey")),
     )
     op.create_table(
         "api_keys",
@@ -239,6 +303,7 @@ def upgrade():
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("thread_history", sa.Boolean(), nullable=False),
         sa.Column("recalled_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.Column("prompt_message_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
         sa.Column("error_code", sa.Text(), nullable=True),
         sa.Column("error_message", sa.Text(), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),

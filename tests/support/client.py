@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import httpx
 
 MEMORY = "id kind text speaker occurredAt tags metadata"
+RUN = "id status reply errorCode errorMessage conversation { id }"
 RECALL = f"""query($scope: ScopeInput!, $query: String!, $limit: Int! = 10, $filter: MemoryFilter, $maxTokens: Int) {{
     recall(scope: $scope, query: $query, limit: $limit, filter: $filter, maxTokens: $maxTokens) {{
         mode pending context hits {{ score signals {{ signal score }} memory {{ {MEMORY} }} }} }} }}"""
@@ -87,6 +88,20 @@ class Client:
         given = [{"text": message} if isinstance(message, str) else message for message in messages]
         selection = "conversation { id } messages { id text }"
         return await self.mutate("observe", selection, scope=scope_of(who), conversationKey=key, messages=given)
+
+    async def run(self, who, message, **options):
+        return (await self.mutate("runCreate", f"run {{ {RUN} }}", scope=scope_of(who), message=message, **options))[
+            "run"
+        ]
+
+    async def ended(self, run):
+        """The run, once it has stopped."""
+
+        async def read():
+            found = await self.call(f"query($id: ID!) {{ run(id: $id) {{ {RUN} }} }}", id=run["id"])
+            return found["status"] not in ("QUEUED", "RUNNING") and found
+
+        return await eventually(read)
 
     async def recall(self, who, query, **options):
         return await self.call(RECALL, scope=scope_of(who), query=query, **options)

@@ -1,24 +1,13 @@
-"""What a client learns of a failure: our own errors in full, and nothing of any other."""
+"""Failures in GraphQL's shape, each with a code."""
 
 from typing import Any
 
 from graphql import GraphQLError
 
-from app.core.database import is_outage
-from app.core.errors import AppError, ErrorCode
-from app.core.logs import log
+from app.core.errors import ErrorCode
+from app.core.failures import explain
 
 MAX_MESSAGE_CHARACTERS = 600
-
-
-def explain(error: BaseException) -> AppError:
-    if isinstance(error, AppError):
-        return error
-    if is_outage(error):
-        log.warning("The database is unavailable", exc_info=error)
-        return AppError(ErrorCode.UNAVAILABLE, "The database is busy or unreachable. Try again in a moment.")
-    log.error("A request failed", exc_info=error)
-    return AppError(ErrorCode.INTERNAL, "The server failed. Its log says where.")
 
 
 def format_error(error: Exception) -> dict[str, Any]:

@@ -1,0 +1,15 @@
+"""What a caller learns of a failure: our own errors in full, and nothing of any other."""
+
+from app.core.database import is_outage
+from app.core.errors import AppError, ErrorCode
+from app.core.logs import log
+
+
+def explain(error: BaseException) -> AppError:
+    if isinstance(error, AppError):
+        return error
+    if is_outage(error):
+        log.warning("The database is unavailable", exc_info=error)
+        return AppError(ErrorCode.UNAVAILABLE, "The database is busy or unreachable. Try again in a moment.")
+    log.error("A request failed", exc_info=error)
+    return AppError(ErrorCode.INTERNAL, "The server failed. Its log says where.")

@@ -1,0 +1,145 @@
+"""Finding a person's names, addresses and phone numbers in text.
+
+An identifier and a stretch of text match when they reduce to the same form: a run of whole words, one whole address,
+or the digits of a number. Forms are compared only for equality, so their keyed hashes can stand in for them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import regex
+
+from app.core.errors import invalid
+from app.core.words import SPACED_WORD, WORD, fold, is_unspaced
+
+MIN_NAME_CHARACTERS = 3
+PHONE_DIGITS = range(7, 18)
+
+# The local part matches alone too, so that a long run with no `@` is read once and not from each of its words.
+_ADDRESS = regex.compile(
+    rf"{SPACED_WORD}(?:(?:[_%+-]++|[.']){SPACED_WORD})*+(?P<at>[_-]*+@{SPACED_WORD}(?:(?:\.|-++){SPACED_WORD})*+)?",
+    regex.VERSION1,
+)
+_GROUPING = r"\s()./\u2010-\u2015\u2212-"
+_NUMBER = re.compile(rf"\+?[0-9]++(?:[{_GROUPING}]{{1,3}}[0-9]++)*+")
+_TYPED_PHONE = re.compile(rf"[0-9+{_GROUPING}]+")
+_DIGITS = re.compile(r"[0-9]+")
+_TRUNK_PREFIX = "(0)"
+
+_STOP = "."
+_SENTENCE_END = re.compile(r"[.!?;]\S*\s|。")
+_CLAUSE_END = re.compile(r"[.,!?;:、。]")
+_CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー]+")
+_BETWEEN_IDENTIFIERS = re.compile(r"[,;<>\r\n\t，、；]|mailto:|tel:", re.IGNORECASE)
+
+
+class Kind(StrEnum):
+    NAME = "name"
+    ADDRESS = "address"
+    PHONE = "phone"
+
+
+@dataclass(frozen=True)
+class Identifier:
+    typed: str
+    kind: Kind
+    forms: tuple[str, ...]
+    """The first is its usual form."""
+
+
+def parse_identifiers(typed: Iterable[str]) -> list[Identifier]:
+    """Each entry may hold several, as in `Jane Smith <jane@example.com>, 555 0100 22`. Repeats are dropped."""
+    parsed: dict[str, Identifier] = {}
+    for entry in typed:
+        parts = [part.strip() for part in _BETWEEN_IDENTIFIERS.split(entry) if part.strip()]
+        for identifier in map(_parse, parts or [entry]):
+            parsed.setdefault(identifier.forms[0], identifier)
+    return list(parsed.values())
+
+
+def _parse(typed: str) -> Identifier:
+    folded = fold(typed)
+    if addresses := list(_addresses(folded)):
+        if WORD.findall(folded) != WORD.findall(addresses[0]):
+            raise invalid("An identifier holds an address and something more. Put a comma between them.")
+        return Identifier(typed, Kind.ADDRESS, (addresses[0],))
+    digits = "".join(_DIGITS.findall(folded.replace(_TRUNK_PREFIX, "")))
+    if _TYPED_PHONE.fullmatch(folded) and len(digits) in PHONE_DIGITS:
+        return Identifier(typed, Kind.PHONE, (f"+{digits}",))
+    tokens = _tokens(folded)
+    words = [token for token in tokens if token != _STOP]
+    letters = "".join(words)
+    if len(letters) < (2 if _CJK.fullmatch(letters) else MIN_NAME_CHARACTERS):
+        raise invalid(
+            f"An identifier needs {MIN_NAME_CHARACTERS} letters or digits, or 2 in Chinese, Japanese or Korean: "
+            "a shorter one would match strangers. Type more of the name, with no comma inside it."
+        )
+    return Identifier(typed, Kind.NAME, tuple(dict.fromkeys((" ".join(words), " ".join(tokens)))))
+
+
+def _tokens(folded: str) -> list[str]:
+    """The words, with a stop wherever a name cannot run on: `mark. Price` is no `Mark Price`."""
+    tokens: list[str] = []
+    end = 0
+    for word in WORD.finditer(folded):
+        gap = folded[end : word.start()]
+        if tokens and gap not in ("", " ") and _breaks(tokens[-1], gap, word[0]):
+            tokens.append(_STOP)
+        tokens.append(word[0])
+        end = word.end()
+    return tokens
+
+
+def _breaks(before: str, gap: str, after: str) -> bool:
+    if is_unspaced(before):
+        return bool((_CLAUSE_END if is_unspaced(after) else _SENTENCE_END).search(gap[:8]))
+    is_abbreviation = gap.startswith(".") and (len(before) <= 2 or before in ("mrs", "prof"))
+    return not is_abbreviation and bool(_SENTENCE_END.search(gap[:8]))
+
+
+def _runs(folded: str, lengths: Iterable[int]) -> Iterator[str]:
+    tokens = _tokens(folded)
+    for length in lengths:
+        for start in range(len(tokens) - length + 1):
+            yield " ".join(tokens[start : start + length])
+
+
+def _addresses(folded: str) -> Iterator[str]:
+    return (found[0] for found in _ADDRESS.finditer(folded) if found["at"]) if "@" in folded else iter(())
+
+
+def _phones(folded: str) -> Iterator[str]:
+    """Every run of whole groups of digits, and each again without what may be a country code."""
+    for number in _NUMBER.findall(folded.replace(_TRUNK_PREFIX, " ")):
+        groups = _DIGITS.findall(number)
+        for start in range(len(groups)):
+            skips = range(4) if start == 0 and number.startswith("+") else range(1)
+            digits = ""
+            for group in groups[start : start + PHONE_DIGITS.stop + 3]:
+                digits += group
+                yield from (f"+{digits[skip:]}" for skip in skips if len(digits) - skip in PHONE_DIGITS)
+
+
+class Matcher:
+    def __init__(self, identifiers: Sequence[Identifier]) -> None:
+        self.identifiers = identifiers
+        self._places = {form: place for place, each in enumerate(identifiers) for form in each.forms}
+        names = [form.split(" ") for each in identifiers if each.kind is Kind.NAME for form in each.forms]
+        # Most text holds not even a name's longest word, and need not be split at all.
+        self._clues = [(max(words, key=len), len(words)) for words in names]
+        self._addresses = any(each.kind is Kind.ADDRESS for each in identifiers)
+        self._phones = any(each.kind is Kind.PHONE for each in identifiers)
+
+    def find(self, text: str) -> set[int]:
+        """The places, in `identifiers`, of those that the text holds."""
+        folded = fold(text)
+        forms: list[Iterable[str]] = []
+        if lengths := {length for clue, length in self._clues if clue in folded}:
+            forms.append(_runs(folded, lengths))
+        if self._addresses:
+            forms.append(_addresses(folded))
+        if self._phones:
+            forms.append(_phones(folded))
+        return {self._places[form] for each in forms for form in each if form in self._places}

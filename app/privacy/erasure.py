@@ -1,0 +1,110 @@
+"""Erasing a person: all of it with a receipt, or none of it.
+
+The long search runs while the organization's writers carry on. Then the fence is closed, and one transaction catches
+up on what they wrote, deletes, searches again and stores the receipt.
+"""
+
+import asyncio
+from uuid import UUID
+
+from sqlalchemy import Uuid, any_, bindparam, delete, select
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from app.agents.runs import cancel_runs_that_read
+from app.core import fence
+from app.core.audit_trail import AuditAction, record
+from app.core.context import Context
+from app.core.database import Tx
+from app.core.errors import AppError, ErrorCode
+from app.core.models import now
+from app.core.prepared import Prepared
+from app.core.registry import Erasure
+from app.memory.index_cache import IndexCache
+from app.memory.models import Memory
+from app.privacy.models import Preview, Receipt
+from app.privacy.preview import as_eraser, get_preview, kept_ids, preview_is_over
+from app.privacy.reach import Reach, find_reach
+from app.privacy.receipts import Outcome, issue_receipt
+from app.privacy.scan import Scan
+from app.privacy.subject import Subject
+
+CONFIRMATION = "ERASE"
+
+_LAST_RECEIPT = Prepared(select(Receipt.created_at).order_by(Receipt.id.desc()).limit(1))
+_PREVIEWS = Prepared(select(Preview.id, Preview.subject))
+_DELETE_PREVIEWS = Prepared(delete(Preview).where(Preview.id == any_(bindparam("ids", type_=ARRAY(Uuid)))))
+
+
+async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: bool) -> Receipt:
+    ctx = as_eraser(ctx)
+    if confirm != CONFIRMATION:
+        raise AppError(
+            ErrorCode.CONFIRMATION_REQUIRED, f'An erasure cannot be undone. Send `confirm: "{CONFIRMATION}"`.'
+        )
+    async with ctx.read() as tx:
+        preview = await get_preview(tx, token)
+        subject = Subject.load(preview.subject)
+        scan = Scan(subject.matcher)
+        await scan.catch_up(tx)
+        await scan.catch_up(tx)  # what was written during that long pass need not be read behind the fence
+
+    async with ctx.runtime.db.begin(ctx.caller, lock=fence.try_erasing(ctx.caller.org_id)) as tx:
+        await _close_fence(tx)
+        await _delete_previews(tx, subject, preview.id)
+        await scan.catch_up(tx)
+        reach = await find_reach(tx, await subject.end_user_ids(tx), scan.found(Erasure.DELETE))
+        if not include_new_matches:
+            _require_shown(reach, preview)
+        deleted = await _delete(tx, reach)
+        replies_kept = await cancel_runs_that_read(tx, reach.rows.get(Memory.__store__, ()), reach.owner_ids)
+        complete = await _is_gone(tx, subject, scan, reach)
+        outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, kept_ids(scan), replies_kept)
+        receipt = await issue_receipt(ctx, tx, outcome)
+        await record(tx, AuditAction.ERASURE_EXECUTED, Receipt.format_id(receipt.id), Preview.format_id(preview.id))
+    ctx.use(IndexCache).drop(reach.owner_ids)
+    return receipt
+
+
+async def _close_fence(tx: Tx) -> None:
+    if last := await _LAST_RECEIPT.first(tx):
+        since = (now() - last.created_at).total_seconds()
+        await asyncio.sleep(min(fence.GAP_SECONDS, fence.GAP_SECONDS - since))
+    await tx.driver.execute(fence.close(tx.caller.org_id))
+
+
+async def _delete_previews(tx: Tx, subject: Subject, used_id: UUID) -> None:
+    """They hold the subject's names. With its preview gone, a token also cannot be used twice."""
+    previews = await _PREVIEWS.all(tx)
+    if used_id not in {preview.id for preview in previews}:
+        raise preview_is_over()
+    ids = [preview.id for preview in previews if subject.overlaps(Subject.load(preview.subject))]
+    await _DELETE_PREVIEWS.all(tx, ids=[used_id, *ids])
+
+
+def _require_shown(reach: Reach, preview: Preview) -> None:
+    if unseen := reach.others_record_ids.difference(preview.others_record_ids):
+        raise AppError(
+            ErrorCode.PREVIEW_STALE,
+            f"{len(unseen):,} more of other people's records match than the preview showed, so nothing was deleted. "
+            "Preview again, or send `includeNewMatches: true`.",
+        )
+
+
+async def _delete(tx: Tx, reach: Reach) -> dict[str, int]:
+    """Derived rows go before their sources, so that each count is Postgres's own and none is lost in a cascade."""
+    deleted = {}
+    for store in reversed(list(reach.rows)):
+        status = await tx.driver.execute(f"DELETE FROM {store.name} WHERE id = ANY($1)", list(reach.rows[store]))
+        if store.erasure is Erasure.DELETE:
+            deleted[store.name] = int(status.removeprefix("DELETE "))
+    return dict(reversed(deleted.items()))
+
+
+async def _is_gone(tx: Tx, subject: Subject, scan: Scan, reach: Reach) -> bool:
+    await scan.check_again(tx)
+    if scan.found(Erasure.DELETE) or await subject.end_user_ids(tx):
+        return False
+    for store, rows in reach.rows.items():
+        if await tx.driver.fetchval(f"SELECT EXISTS (SELECT FROM {store.name} WHERE id = ANY($1))", list(rows)):
+            return False
+    return True

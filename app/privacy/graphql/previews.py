@@ -1,0 +1,133 @@
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+import strawberry
+
+from app.core.graphql import After, Before, Connection, First, Info, Last, about, connection_of, described
+from app.core.paging import Window
+from app.privacy.preview import Previewed, Record, list_records, preview_erasure
+from app.privacy.subject import Subject
+from app.tenancy.models import ApiClient
+
+STORE = "A name from the store registry, among them `memories`, `conversations`, `messages` and `runs`."
+
+
+@strawberry.input(description="An end user, a person's names and addresses, or both.")
+class SubjectInput:
+    end_user_ref: str | None = described("Reaches all that this end user owns, in every agent.", default=None)
+    api_client_ids: list[strawberry.ID] | None = described(
+        "Whose ref it is. Needed when several clients use it.", default=None
+    )
+    identifiers: list[str] | None = described(
+        "Names, email addresses and phone numbers, sought in everyone's records. A comma separates two.", default=None
+    )
+
+    def parse(self) -> Subject:
+        return Subject(
+            self.end_user_ref, list(map(ApiClient.parse_id, self.api_client_ids or ())), self.identifiers or []
+        )
+
+
+@strawberry.type(description="What would go from one store.")
+class StorePreview:
+    store: str = described(STORE)
+    count: int = described("Records.")
+    samples: list[str] = described("Excerpts from a few of them.")
+
+
+@strawberry.type(description="What one identifier accounts for.")
+class IdentifierReach:
+    identifier: str = described("As it was typed.")
+    count: int = described("Records that it reaches alone.")
+    used: bool = described("Whether the erasure would use it.")
+
+
+@strawberry.type(description="One record that would go.")
+class ErasureRecord:
+    record_id: strawberry.ID = described("The record's own id.")
+    store: str = described(STORE)
+    excerpt: str = described("Its text around the first match.")
+    names_subject: bool = described("False for a record that only goes with another, as a reply does with its thread.")
+    belongs_to_other: bool = described("Whether it is someone's other than the end user named by ref.")
+    end_user_ref: str | None = described("The ref of the end user whose record it is.")
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(
+            record_id=strawberry.ID(record.store.format_id(record.id)),
+            store=record.store.name,
+            excerpt=record.excerpt,
+            names_subject=record.is_match,
+            belongs_to_other=record.is_others,
+            end_user_ref=record.owner_ref,
+        )
+
+
+async def _records(info: Info, token: str, *paging: Any) -> Connection[ErasureRecord]:
+    page, total = await list_records(info.context, token, Window.of(info.context.limits, *paging))
+
+    async def count() -> int:
+        return total
+
+    return connection_of(page, ErasureRecord.of, "id", count)
+
+
+@strawberry.type(description="What an erasure would delete. Nothing has been deleted.")
+class ErasurePreview:
+    token: str = described("Pass it to `erasureExecute`. It works once.")
+    expires_at: datetime = described("When the token stops working, an hour after the preview.")
+    total: int = described("Records that would go.")
+    others_affected: int = described("End users and members, other than the subject, who would lose records.")
+    others_records: int = described(
+        "Their whole records that would go: conversations count, and their messages do not."
+    )
+    stores: list[StorePreview] = described("The records by store.")
+    identifiers: list[IdentifierReach] = described("Each identifier, with what it reaches.")
+    kept_ids: list[strawberry.ID] = described("Members, clients, keys and agents whose names match. They would stay.")
+
+    @classmethod
+    def of(cls, previewed: Previewed) -> Self:
+        reach = previewed.reach
+        return cls(
+            token=previewed.token,
+            expires_at=previewed.expires_at,
+            total=reach.total,
+            others_affected=reach.others_affected,
+            others_records=len(reach.others_record_ids),
+            stores=[
+                StorePreview(store=store.name, count=len(rows), samples=previewed.samples[store])
+                for store, rows in reach.records.items()
+            ],
+            identifiers=[
+                IdentifierReach(identifier=typed, count=count, used=True)
+                for typed, count in previewed.reach_by_identifier.items()
+            ],
+            kept_ids=list(map(strawberry.ID, previewed.kept_ids)),
+        )
+
+    @strawberry.field(description="The records, oldest first. Fetch later pages with `erasureRecords`.")
+    async def records(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[ErasureRecord]:
+        return await _records(info, self.token, first, after, last, before)
+
+
+@strawberry.type
+class PreviewQueries:
+    @strawberry.field(description="Search for a person, and delete nothing. For admins, and members who may erase.")
+    async def erasure_preview(
+        self, info: Info, subject: Annotated[SubjectInput, about("Who to look for.")]
+    ) -> ErasurePreview | None:
+        return ErasurePreview.of(await preview_erasure(info.context, subject.parse()))
+
+    @strawberry.field(description="A page of a preview's records, without searching again.")
+    async def erasure_records(
+        self,
+        info: Info,
+        preview_token: Annotated[str, about("From `erasurePreview`.")],
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[ErasureRecord] | None:
+        return await _records(info, preview_token, first, after, last, before)

@@ -1,0 +1,35 @@
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import LargeBinary
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.models import TenantRow
+from app.core.registry import Erasure, Store
+from app.core.sealing import SealedJson
+
+PREVIEW_LIFETIME = timedelta(hours=1)
+
+
+class Preview(TenantRow):
+    """What an officer was shown. An erasure deletes every preview of its subject."""
+
+    __tablename__ = "erasure_previews"
+    __store__ = Store("preview", "prv", Erasure.BOOKKEEPING, lifetime=PREVIEW_LIFETIME)
+
+    subject: Mapped[dict[str, Any]] = mapped_column(SealedJson)
+    match_ids: Mapped[dict[str, list[str]]] = mapped_column(SealedJson)
+    """By store, the rows that name the subject."""
+    others_record_ids: Mapped[list[str]] = mapped_column(SealedJson)
+    """Other people's whole records that would go."""
+
+
+class Receipt(TenantRow):
+    __tablename__ = "erasure_receipts"
+    __store__ = Store(
+        "receipt", "rcp", impersonal="Counts, our own ids, and keyed hashes for names.", readable=("jws",)
+    )
+
+    jws: Mapped[str]
+    subject_hashes: Mapped[list[bytes]] = mapped_column(ARRAY(LargeBinary))

@@ -1,0 +1,112 @@
+"""Receipts: signed statements of what an erasure did, with keyed hashes in place of names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Select, select
+
+from app.core.caller import Caller
+from app.core.context import Context
+from app.core.database import Tx
+from app.core.errors import invalid
+from app.core.keyring import Keyring
+from app.core.models import new_id, now
+from app.core.prepared import Inserter
+from app.core.registry import STORES
+from app.privacy.models import Preview, Receipt
+from app.privacy.reach import Reach
+from app.privacy.signing import read_claims, sign
+from app.privacy.subject import Subject
+from app.tenancy.models import ApiKey, EndUser, Member, Organization
+
+FORMAT_VERSION = 1
+MAX_LISTED_IDS = 1_000
+
+_ALWAYS_OUT_OF_REACH = {
+    "providers": "Text that was already sent to a model provider is kept under that provider's terms.",
+    "backups": "Backups made before the erasure still hold the records, sealed.",
+    "bytes": "Deleted rows stay, sealed, in the database's files and write-ahead log until they are overwritten.",
+}
+
+_insert_receipts = Inserter(Receipt)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    preview_id: UUID
+    subject: Subject
+    reach: Reach
+    deleted: Mapping[str, int]
+    complete: bool
+    rows_read: int
+    kept_ids: list[str]
+    replies_kept: int
+
+
+async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome) -> Receipt:
+    receipt_id, executed_at = new_id(), now()
+    jws = sign(_claims(tx.caller, receipt_id, executed_at, outcome), ctx.use(Keyring).signing_key)
+    hashes = list(outcome.subject.hashes(tx.caller))
+    receipt: Receipt = (
+        await _insert_receipts(tx, [{"id": receipt_id}], created_at=executed_at, jws=jws, subject_hashes=hashes)
+    )[0]
+    return receipt
+
+
+def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Outcome) -> dict[str, Any]:
+    reach, by_name = outcome.reach, bool(outcome.subject.identifiers)
+    return {
+        "version": FORMAT_VERSION,
+        "id": Receipt.format_id(receipt_id),
+        "organizationId": Organization.format_id(caller.org_id),
+        "executedAt": executed_at.isoformat(),
+        "executedBy": {
+            "memberId": caller.member_id and Member.format_id(caller.member_id),
+            "keyId": caller.key_id and ApiKey.format_id(caller.key_id),
+        },
+        "previewId": Preview.format_id(outcome.preview_id),
+        "subject": {
+            "hashes": [digest.hex() for digest in outcome.subject.hashes(caller)],
+            "endUserIds": sorted(map(EndUser.format_id, reach.subject_ids)),
+            "wasMember": any(kept.startswith(Member.__store__.prefix) for kept in outcome.kept_ids),
+        },
+        "deleted": dict(outcome.deleted),
+        "deletedTotal": sum(outcome.deleted.values()),
+        "othersAffected": reach.others_affected,
+        "othersRecordIds": sorted(reach.others_record_ids)[:MAX_LISTED_IDS],
+        "complete": outcome.complete,
+        "check": {
+            "method": "With all writers held back, the search was run again after the deletion and before "
+            "the commit, over every row that had matched or changed.",
+            "byRef": outcome.subject.ref is not None,
+            "byName": by_name,
+            "storesSearched": sorted(store.name for store in STORES.values() if store.content and by_name),
+            "rowsRead": outcome.rows_read,
+        },
+        "outOfReach": {
+            "keptIds": outcome.kept_ids,
+            "repliesThatDrewOnErasedMemories": outcome.replies_kept,
+            **_ALWAYS_OUT_OF_REACH,
+        },
+    }
+
+
+def select_receipts(ctx: Context, subject: Subject | None) -> Select[Receipt]:
+    ctx.caller.require_eraser()
+    if subject is None:
+        return select(Receipt)
+    subject.check(ctx.limits)
+    return select(Receipt).where(Receipt.subject_hashes.overlap(list(subject.hashes(ctx.caller))))
+
+
+def reissue(ctx: Context, jws: str, subject: Subject) -> str:
+    """The receipt again, with the names that the asker supplied. It vouches only for names that were erased."""
+    subject.check(ctx.limits)
+    claims, names = read_claims(jws), subject.hashes(ctx.caller)
+    if not {digest.hex() for digest in names} <= set(claims["subject"]["hashes"]):
+        raise invalid("This erasure did not search for all of those names. Give only the ones that it was run with.")
+    claims["subject"]["names"] = list(names.values())
+    return sign(claims, ctx.use(Keyring).signing_key)

@@ -1,0 +1,45 @@
+"""A receipt's signature: a compact JWS with Ed25519. Checking one needs only the public keys."""
+
+import json
+import re
+import warnings
+from typing import Any
+
+from joserfc import jws
+from joserfc.errors import JoseError, SecurityWarning
+from joserfc.jwk import KeySet, OKPKey
+
+from app.core.errors import OperatorError
+
+MEDIA_TYPE = "forgetwell-receipt+json"
+
+# RFC 9864 prefers the name "Ed25519", but "EdDSA" is the one that every JOSE library verifies.
+warnings.filterwarnings("ignore", "EdDSA is deprecated", SecurityWarning)
+_RULES = jws.JWSRegistry(algorithms=["EdDSA"])
+_RULES.max_payload_length = 2**24
+_COMPACT = re.compile(r"eyJ[\w-]{20,400}\.[\w-]++\.[\w-]{86}", re.ASCII)
+
+
+def sign(claims: dict[str, Any], key: OKPKey) -> str:
+    header = {"alg": "EdDSA", "kid": key.kid, "typ": MEDIA_TYPE}
+    return jws.serialize_compact(header, json.dumps(claims, separators=(",", ":")), key, registry=_RULES)
+
+
+def read_claims(token: str) -> Any:
+    """Without checking the signature: for a receipt from our own database."""
+    return json.loads(jws.extract_compact(token.encode(), registry=_RULES).payload)
+
+
+def verify_all(text: str, public_keys: str) -> list[Any]:
+    """The claims of each receipt in a text: bare, wrapped over lines, or inside the API's JSON answer."""
+    try:
+        keys = KeySet.import_key_set(json.loads(public_keys))
+    except (JoseError, ValueError, LookupError, TypeError):
+        raise OperatorError("The keys are not a JWK set. Save the server's /.well-known/jwks.json, as UTF-8.") from None
+    tokens = _COMPACT.findall("".join(text.split()))
+    if not tokens:
+        raise OperatorError("The file holds no whole receipt. Save the receipt's `jws` field, as UTF-8.")
+    try:
+        return [json.loads(jws.deserialize_compact(token, keys, registry=_RULES).payload) for token in tokens]
+    except (JoseError, ValueError):
+        raise OperatorError("NOT VALID. The receipt was altered, or was signed by another server.") from None

@@ -1,0 +1,91 @@
+"""The person whom an erasure is about."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+from uuid import UUID
+
+from sqlalchemy import bindparam, select
+
+from app.core.caller import Caller
+from app.core.database import Tx
+from app.core.errors import invalid, not_found
+from app.core.limits import Limits
+from app.core.matching import Identifier, Matcher, parse_identifiers
+from app.core.prepared import Prepared
+from app.tenancy.models import ApiClient, EndUser
+from app.tenancy.scope import check_ref
+
+_WITH_REF = Prepared(select(EndUser.id, EndUser.client_id).where(EndUser.ref_hash == bindparam("ref_hash")))
+
+
+@dataclass(frozen=True)
+class Subject:
+    ref: str | None
+    client_ids: list[UUID]
+    typed: list[str]
+    """Names, addresses and phone numbers, as the officer wrote them."""
+
+    @cached_property
+    def identifiers(self) -> list[Identifier]:
+        return parse_identifiers(self.typed)
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.identifiers)
+
+    def check(self, limits: Limits) -> None:
+        if self.ref is None and not self.typed:
+            raise invalid("Say who the subject is, with `endUserRef`, `identifiers` or both.")
+        if self.ref is not None:
+            check_ref(self.ref)
+        elif self.client_ids:
+            raise invalid(
+                "`apiClientIds` says whose `endUserRef` is meant. Names are sought in the whole organization."
+            )
+        limits.check("The number of `identifiers`", len(self.typed), "max_identifiers")
+        for number, typed in enumerate(self.typed):
+            limits.check_label(f"identifiers[{number}]", typed)
+        limits.check("The number of `identifiers`", len(self.identifiers), "max_identifiers")
+
+    async def settle(self, tx: Tx) -> Self:
+        """Fix whose ref this is, so that another client's later use of it is not taken for the subject."""
+        if len(await tx.existing(ApiClient, self.client_ids)) < len(set(self.client_ids)):
+            raise not_found(ApiClient.__store__.noun)
+        return (
+            self if self.client_ids else replace(self, client_ids=[row.client_id for row in await self._end_users(tx)])
+        )
+
+    async def end_user_ids(self, tx: Tx) -> set[UUID]:
+        return {row.id for row in await self._end_users(tx)}
+
+    async def _end_users(self, tx: Tx) -> list[Any]:
+        found = [] if self.ref is None else await _WITH_REF.all(tx, ref_hash=tx.caller.hash_ref(self.ref))
+        if self.client_ids:
+            return [row for row in found if row.client_id in self.client_ids]
+        if len(found) > 1:
+            clients = ", ".join(sorted(ApiClient.format_id(row.client_id) for row in found))
+            raise invalid(
+                f"Several clients use this ref, perhaps for different people. Choose `apiClientIds` from {clients}."
+            )
+        return found
+
+    def overlaps(self, other: Self) -> bool:
+        """Whether `other` names this person in any way."""
+        clients_agree = (
+            not self.client_ids or not other.client_ids or not set(self.client_ids).isdisjoint(other.client_ids)
+        )
+        same_user = self.ref is not None and self.ref == other.ref and clients_agree
+        return same_user or any(self.matcher.find(text) for text in (other.ref or "", *other.typed))
+
+    def hashes(self, caller: Caller) -> dict[bytes, str]:
+        """Each ref and identifier, by the keyed hash that stands for it on a receipt."""
+        names = {caller.keys.hash("identifier", each.forms[0]): each.typed for each in self.identifiers}
+        return names if self.ref is None else {caller.keys.hash("erased ref", self.ref): self.ref, **names}
+
+    def dump(self) -> dict[str, Any]:
+        return {"ref": self.ref, "client_ids": [client_id.hex for client_id in self.client_ids], "typed": self.typed}
+
+    @classmethod
+    def load(cls, dumped: dict[str, Any]) -> Self:
+        return cls(dumped["ref"], [UUID(client_id) for client_id in dumped["client_ids"]], dumped["typed"])

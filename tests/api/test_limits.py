@@ -1,0 +1,97 @@
+import asyncio
+
+import pytest
+
+from tests.support.client import failure
+
+
+def nested(levels):
+    inner = "id"
+    for _ in range(levels):
+        inner = f"messages(first: 1) {{ nodes {{ conversation {{ {inner} }} }} }}"
+    return f"{{ conversations(first: 1) {{ nodes {{ {inner} }} }} }}"
+
+
+def aliases(count):
+    return "{ viewer { " + " ".join(f"a{n}: endUserRef" for n in range(count)) + " } }"
+
+
+def doubling(levels):
+    fragments = " ".join(f"fragment F{n} on Query {{ ...F{n + 1} ...F{n + 1} }}" for n in range(levels))
+    return f"{{ ...F0 }} {fragments} fragment F{levels} on Query {{ __typename }}"
+
+
+WIDE = """query($n: Int = 250) { conversations(first: $n) { nodes { messages(first: $n) { nodes { ...M } } } } }
+fragment M on Message { conversation { id } }"""
+
+
+async def test_input_just_under_each_limit_is_taken(acme):
+    await acme.client.add("u1", "x" * 200_000)
+    await acme.client.add("u2", *["x"] * 1_000)
+    await acme.client.call(nested(4))
+    await acme.client.call(aliases(100))
+    await acme.client.call(WIDE, n=200)
+
+    assert len(await acme.client.texts("u2")) == 250
+
+
+@pytest.mark.parametrize(
+    ("limit", "call"),
+    [
+        ("TEXT_CHARACTERS", lambda client: client.add("u1", "x" * 200_001)),
+        ("TEXT_CHARACTERS", lambda client: client.observe("u1", "x" * 200_001)),
+        ("WRITE_ITEMS", lambda client: client.add("u1", *["x"] * 1_001)),
+        ("WRITE_ITEMS", lambda client: client.observe("u1", *["x"] * 500_000)),
+        ("TAGS", lambda client: client.add("u1", {"text": "x", "tags": ["t"] * 101})),
+        ("LABEL_CHARACTERS", lambda client: client.observe("u1", "x", key="k" * 501)),
+        ("METADATA_CHARACTERS", lambda client: client.add("u1", {"text": "x", "metadata": "m" * 64_000})),
+        ("BODY_BYTES", lambda client: client.add("u1", *["x" * 200_000] * 90)),
+        ("PAGE_ITEMS", lambda client: client.call("{ conversations(first: 251) { totalCount } }")),
+        ("QUERY_DEPTH", lambda client: client.call(nested(5))),
+        ("QUERY_ALIASES", lambda client: client.call(aliases(101))),
+        ("QUERY_NODES", lambda client: client.call(WIDE)),
+        ("QUERY_FIELDS", lambda client: client.call(doubling(60))),
+        ("QUERY_FIELDS", lambda client: client.call("{ " + "__typename " * 5_000 + "}")),
+        ("DOCUMENT_CHARACTERS", lambda client: client.call("{ __typename }" + " " * 1_000_000)),
+    ],
+)
+async def test_input_over_a_limit_is_refused_by_name(acme, limit, call):
+    error = await failure(call(acme.client))
+
+    assert (error.code, error.extensions["limit"]) == ("LIMIT_EXCEEDED", f"FORGETWELL_MAX_{limit}")
+    assert await acme.client.texts("u1") == []
+
+
+async def test_bottomless_nesting_is_refused(acme):
+    deep = []
+    for _ in range(40):
+        deep = [deep]
+
+    assert (await failure(acme.client.add("u1", {"text": "x", "metadata": deep}))).code == "LIMIT_EXCEEDED"
+    assert (await failure(acme.client.call("{ a " * 3_000 + "}" * 3_000))).code == "LIMIT_EXCEEDED"
+    assert (await failure(acme.client.call("{ a(b: [" + "1 " * 200_000 + "]) }"))).code == "LIMIT_EXCEEDED"
+
+
+async def test_a_body_of_unstated_length_is_cut_off_at_the_limit(start_server):
+    server = await start_server(max_body_bytes=1_000)
+    headers = {"Authorization": f"Bearer {(await server.new_org()).client.key}", "Content-Type": "application/json"}
+
+    async def body():
+        for _ in range(20):
+            yield b" " * 100
+
+    assert (await server.http.post("/graphql", content=body(), headers=headers)).status_code == 413
+
+
+async def test_one_keys_flood_is_limited_and_anothers_requests_are_not(start_server):
+    org = await (await start_server(max_requests_per_second=2)).new_org()
+
+    responses = await asyncio.gather(*(org.client.post("{ __typename }") for _ in range(20)))
+
+    refused = [response for response in responses if response.status_code == 429]
+    assert 0 < len(refused) <= 18
+    assert (refused[0].headers["retry-after"], refused[0].json()["errors"][0]["extensions"]["code"]) == (
+        "1",
+        "RATE_LIMITED",
+    )
+    assert await org.admin.call("{ __typename }") == "Query"

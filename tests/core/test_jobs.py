@@ -1,0 +1,67 @@
+import asyncio
+
+import pytest
+
+from app.core.jobs import JOBS, job
+from tests.support.client import eventually
+
+
+@pytest.fixture
+def declare():
+    yield job("under_test")
+    del JOBS["under_test"]
+
+
+async def test_a_job_is_enqueued_only_if_its_transaction_commits(server, acme, declare):
+    never = declare(None)
+
+    with pytest.raises(ZeroDivisionError):
+        async with (await server.context(acme)).write() as tx:
+            await never.enqueue(tx, acme.id)
+            raise ZeroDivisionError
+
+    assert await server.sql("SELECT FROM pgqueuer WHERE entrypoint = 'under_test'") == []
+
+
+async def test_a_failed_job_runs_again_and_its_error_text_is_not_kept(start_server, declare):
+    attempts = []
+
+    @declare
+    async def flaky(ctx, row_id):
+        attempts.append(row_id)
+        if len(attempts) == 1:
+            raise ValueError("plum" + "tree")
+
+    server = await start_server()
+    org = await server.new_org()
+    async with (await server.context(org)).write() as tx:
+        await flaky.enqueue(tx, org.id)
+
+    async def ran_twice():
+        return attempts == [org.id, org.id]
+
+    await eventually(ran_twice)
+    logged = repr(await server.sql("SELECT traceback FROM pgqueuer_log"))
+    assert "ValueError" in logged
+    assert "plumtree" not in logged
+
+
+async def test_a_job_cut_off_by_a_shutdown_stays_queued(start_server, declare):
+    started = asyncio.Event()
+
+    @declare
+    async def endless(ctx, row_id):
+        started.set()
+        await asyncio.Future()
+
+    server = await start_server()
+    org = await server.new_org()
+    async with (await server.context(org)).write() as tx:
+        await endless.enqueue(tx, org.id)
+    await started.wait()
+
+    await server.stop()
+
+    assert [row[0] for row in await server.sql("SELECT status FROM pgqueuer WHERE entrypoint = 'under_test'")] == [
+        "queued"
+    ]

@@ -1,0 +1,158 @@
+import asyncio
+from uuid import uuid4
+
+import asyncpg
+import pytest
+
+from app.core.context import Context
+from app.core.registry import STORES
+from app.tenancy.keys import authenticate
+from tests.support.client import failure
+
+CONVERSATIONS = "query($ref: String) { conversations(endUserRef: $ref) { totalCount nodes { endUserRef } } }"
+BY_ID = [
+    ("memory", "query($id: ID!) { memory(id: $id) { text } }"),
+    ("memory", "query($id: ID!) { node(id: $id) { id } }"),
+    ("memory", 'mutation($id: ID!) { memoryUpdate(input: {id: $id, text: "Changed."}) { __typename } }'),
+    ("memory", "mutation($id: ID!) { memoryDelete(input: {id: $id}) { deletedId } }"),
+    ("message", "query($id: ID!) { node(id: $id) { id } }"),
+    ("message", "mutation($id: ID!) { messageDelete(input: {id: $id}) { deletedId } }"),
+    ("conversation", "query($id: ID!) { conversation(id: $id) { key } }"),
+    ("conversation", 'mutation($id: ID!) { conversationUpdate(input: {id: $id, title: "Changed"}) { __typename } }'),
+    ("conversation", "mutation($id: ID!) { conversationDelete(input: {id: $id}) { deletedId } }"),
+    ("end user", "query($id: ID!) { node(id: $id) { id } }"),
+]
+
+
+async def test_someone_elses_id_answers_as_one_that_never_existed(server, acme, globex):
+    observed = await acme.client.observe("u1", "Private.")
+    ids = {
+        "memory": (await acme.client.add("u1", "Private."))[0]["id"],
+        "message": observed["messages"][0]["id"],
+        "conversation": observed["conversation"]["id"],
+        "end user": (await acme.client.call("{ endUsers { nodes { id } } }"))["nodes"][0]["id"],
+    }
+    other_client, _ = await acme.new_client()
+    await other_client.add("u1", "Another u1.")
+    await acme.client.add("u2", "Another user.")
+    strangers = [globex.admin, globex.client, other_client, other_client.pinned("u1"), acme.client.pinned("u2")]
+    strangers += [acme.client.pinned("new"), acme.admin.pinned("u2"), await acme.new_member(mayErase=True)]
+    await server.idle()
+    before = await server.dump(acme)
+
+    for stranger in strangers:
+        for kind, document in BY_ID:
+            real = await failure(stranger.call(document, id=ids[kind]))
+            invented = await failure(stranger.call(document, id=f"{ids[kind][:4]}{uuid4().hex}"))
+            assert (real.code, real.message) == ("NOT_FOUND", invented.message)
+
+    assert await server.dump(acme) == before
+
+
+async def test_another_organization_cannot_use_our_clients_keys_or_agent(server, acme, globex):
+    _, client_id = await acme.new_client()
+    key_id = (await acme.admin.call("{ apiKeys { nodes { id } } }"))["nodes"][0]["id"]
+    agent_id = f"agt_{(await server.context(acme)).caller.default_agent_id.hex}"
+
+    for call in (
+        globex.admin.mutate("apiKeyCreate", "key", apiClientId=client_id),
+        globex.admin.mutate("apiKeyRevoke", "__typename", id=key_id),
+        globex.admin.add({"endUserRef": "u1", "apiClientId": client_id}, "Planted."),
+        globex.client.add({"endUserRef": "u1", "agentId": agent_id}, "Planted."),
+        acme.client.add({"endUserRef": "u1", "apiClientId": client_id}, "Planted."),
+    ):
+        assert (await failure(call)).code == "NOT_FOUND"
+
+
+async def test_interleaved_writes_stay_with_their_tenants(acme, globex):
+    other_client, _ = await acme.new_client()
+    writers = {"red": acme.client, "blue": globex.client, "green": other_client}
+
+    await asyncio.gather(*(client.add("42", f"{colour} {n}") for n in range(20) for colour, client in writers.items()))
+
+    for colour, client in writers.items():
+        assert sorted(await client.texts("42")) == sorted(f"{colour} {n}" for n in range(20))
+        assert {text.split()[0] for text in await client.recalled("42", "red blue green", limit=60)} == {colour}
+
+
+async def test_the_header_pins_a_request_to_one_end_user(acme):
+    await acme.client.observe("u2", "Theirs.")
+    pinned = acme.client.pinned("u1")
+
+    await pinned.observe({}, "Mine.")
+
+    assert await pinned.texts({}) == await pinned.texts("u1") == ["Mine."]
+    assert await pinned.call(CONVERSATIONS) == {"totalCount": 1, "nodes": [{"endUserRef": "u1"}]}
+    assert (await acme.client.call(CONVERSATIONS))["totalCount"] == 2
+    for call in (pinned.texts("u2"), pinned.add("u2", "Planted."), pinned.call(CONVERSATIONS, ref="u2")):
+        assert (await failure(call)).code == "FORBIDDEN"
+
+
+async def test_there_is_no_unnamed_pool(acme):
+    for call in (
+        acme.client.add({}, "Whose?"),
+        acme.client.observe({}, "Whose?"),
+        acme.client.recall({}, "x"),
+        acme.admin.texts({}),
+    ):
+        assert (await failure(call)).code == "END_USER_REQUIRED"
+
+
+@pytest.mark.parametrize("ref", ["", "a b", "é", "x" * 201, "u1\n"])
+async def test_a_malformed_ref_is_refused(acme, ref):
+    assert (await failure(acme.client.add(ref, "Rows."))).code == "INVALID_INPUT"
+
+
+async def test_an_empty_header_is_refused_and_does_not_unpin(acme):
+    assert (await failure(acme.client.pinned("").call(CONVERSATIONS))).code == "INVALID_INPUT"
+
+
+async def test_refs_are_compared_exactly(acme):
+    await acme.client.add("Ann';--", "Rows.")
+
+    assert (await acme.client.pinned("Ann';--").texts({}), await acme.client.texts("ann';--")) == (["Rows."], [])
+
+
+async def test_an_admin_says_which_client_only_when_it_matters(acme):
+    other_client, other_id = await acme.new_client()
+    await acme.client.add("42", "First.")
+    assert await acme.admin.texts("42") == ["First."]
+
+    await other_client.add("42", "Second.")
+
+    assert (await failure(acme.admin.texts("42"))).code == "INVALID_INPUT"
+    assert await acme.admin.texts({"endUserRef": "42", "apiClientId": other_id}) == ["Second."]
+    assert await acme.admin.texts("unknown") == []
+    assert (await failure(acme.admin.add("unknown", "Where?"))).code == "INVALID_INPUT"
+
+
+async def test_a_member_who_is_no_admin_reads_no_end_users(acme):
+    member = await acme.new_member()
+
+    for call in (member.texts("u1"), member.recall("u1", "x"), member.call(CONVERSATIONS)):
+        assert (await failure(call)).code == "FORBIDDEN"
+
+
+async def test_postgres_itself_confines_a_query_with_no_filter(server, acme, globex):
+    for client, ref in (
+        (acme.client, "u1"),
+        (acme.client, "u2"),
+        ((await acme.new_client())[0], "u1"),
+        (globex.client, "u1"),
+    ):
+        await client.observe(ref, "Hello.")
+    ctx = Context(server.runtime, await authenticate(server.runtime, acme.client.key, "u1"))
+
+    async with ctx.read() as tx:
+        for store in STORES.values():
+            assert {row[0] for row in await tx.driver.fetch(f"SELECT org_id FROM {store.name}")} <= {acme.id}
+        for table in ("end_users", "spaces", "memories", "conversations", "messages", "api_clients"):
+            assert await tx.driver.fetchval(f"SELECT count(*) FROM {table}") == 1
+    for statement in (
+        f"UPDATE memories SET org_id = '{globex.id}'",
+        "UPDATE messages SET end_user_id = id",
+        "TABLE signing_keys",
+    ):
+        with pytest.raises(asyncpg.InsufficientPrivilegeError):
+            async with ctx.write() as tx:
+                await tx.driver.execute(statement)
