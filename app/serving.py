@@ -44,6 +44,14 @@ class HttpServer(uvicorn.Server):
         # uvicorn's own handlers would end the process before Postgres is stopped.
         return nullcontext()
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Closing TLS politely waits for the client's answer, and an idle client is not listening.
+        for connection in list(self.server_state.connections):
+            cycle = getattr(connection, "cycle", None)
+            if (cycle is None or cycle.response_complete) and not connection.transport.get_write_buffer_size():
+                connection.transport.abort()
+        await super().shutdown(sockets)
+
     async def serve_until_signalled(self, listener: socket.socket) -> None:
         on_stop_signal(lambda number: self.handle_exit(number, None))
         await self.serve([listener])
