@@ -14,6 +14,7 @@ import httpx
 import psutil
 import trustme
 
+from app.core.postgres.cluster import embedded_url
 from tests.support.client import ApiError, eventually
 from tests.support.process import forgetwell, free_port, serve_process
 from tests.support.server import MASTER_KEY, create_database
@@ -113,7 +114,9 @@ async def test_nothing_acknowledged_is_lost_when_the_server_or_postgres_or_both_
     async def add(fact):
         await served.client(key).add("ada", fact)
         # Shows that jobs run. It also leaves none to be cut short, which would wait half a minute for its retry.
-        await served.client(key).embedded("ada")
+        owner = await asyncpg.connect(embedded_url(tmp_path))
+        await eventually(lambda: owner.fetchval("SELECT bool_and(backlog_after IS NULL) FROM spaces"))
+        await owner.close()
 
     async with serve_process(tmp_path) as served:
         key, left_running = served.client_key, postmaster(tmp_path)
@@ -196,7 +199,7 @@ async def test_the_logs_hold_no_content_query_or_key_after_bad_requests(tmp_path
         writer.close()
 
         # A fault inside Postgres, whose error quotes the row.
-        owner = await asyncpg.connect((await forgetwell("db", "url", data_dir=tmp_path)).stdout.strip())
+        owner = await asyncpg.connect(embedded_url(tmp_path))
         await owner.execute("ALTER TABLE memories ADD CHECK (false) NOT VALID")
         await owner.close()
         with suppress(ApiError):

@@ -58,6 +58,9 @@ async def test_the_examples_work_with_a_pasted_key_and_leave_nothing_in_the_brow
         for tab, field in (("Conversations", '"conversations"'), ("Recall", '"hits"')):
             await open_tab(page, tab)
             results.append(await run(page, field))
+        await open_tab(page, "PreviewErasure")
+        await paste_key(page, org.admin.key)
+        await run(page, '"othersAffected"')
         await seen.screenshot(f"graphiql-{source}")
 
         assert all("peanuts" in result and "errors" not in result for result in results)

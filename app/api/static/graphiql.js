@@ -54,6 +54,19 @@ query Recall {
   }
 }
 `,
+  `# Shows what erasing her would delete, and
+# deletes nothing. It needs the admin key.
+query PreviewErasure {
+  erasurePreview(subject: { endUserRef: "ada" }) {
+    total
+    othersAffected
+    stores {
+      store
+      count
+    }
+  }
+}
+`,
 ];
 
 // GraphiQL would keep tabs, history and headers in localStorage, where no erasure reaches.
