@@ -23,6 +23,7 @@ from app.inference.local import DEFAULT_MODEL, LocalEmbedder
 from app.memory.ranking import Entry, Question, SpaceIndex, embedding_text, rank, terms_of
 from app.memory.ranking.features import FEATURES, features
 from app.memory.ranking.matches import Matches
+from app.memory.ranking.priors import Priors
 from app.settings import Settings
 from benchmarks import locomo
 from benchmarks.locomo import Dialogue, Turn
@@ -101,10 +102,10 @@ class Space:
             yield [self._memories[hit.position].turn.id for hit in hits]
 
     def sample(self) -> Sample:
-        index, fitted = self._index, [name in FITTED for name in FEATURES]
-        values = [
-            features(Matches.of(index, *asked), index.layout, len(index))[fitted].T for asked in self._questions()
-        ]
+        index, fitted, values = self._index, [name in FITTED for name in FEATURES], []
+        for question, vector in self._questions():
+            matches, priors = Matches.of(index, question, vector), Priors.of(index, question.traits)
+            values.append(features(matches, priors, index.layout)[fitted].T)
         ids = [self._memories[position].turn.id for position in index.layout.positions]
         evidence = np.array([[id in question.evidence for id in ids] for question in self._dialogue.questions])
         return Sample(np.array(values, np.float64), evidence / evidence.sum(axis=1, keepdims=True))

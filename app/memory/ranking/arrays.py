@@ -25,3 +25,11 @@ def join(*tables: Table) -> Table:
 def split(items: Cuttable, groups: Iterable[Sized]) -> list[Cuttable]:
     """Cut the items into pieces as long as the groups."""
     return [items[start:end] for start, end in pairwise(accumulate(map(len, groups), initial=0))]
+
+
+def flags(size: int, found: Iterable[Ints], value: float = 1) -> Floats:
+    """Zeros, with the value at all of these rows."""
+    flagged = np.zeros(size, np.float32)
+    for rows in found:
+        flagged[rows] = value
+    return flagged

@@ -8,6 +8,7 @@ import numpy as np
 from app.memory.ranking.arrays import Floats, Ints
 from app.memory.ranking.layout import Layout
 from app.memory.ranking.matches import Matches
+from app.memory.ranking.priors import Priors
 
 
 class Signal(StrEnum):
@@ -40,7 +41,7 @@ FEATURES = {
     "wanted_detail": Feature(Signal.PRIOR, 2.0),
     "substance": Feature(Signal.PRIOR, 5.4),
     "has_name": Feature(Signal.PRIOR, 0.6),
-    "fact": Feature(Signal.PRIOR, 0.5),
+    "fact": Feature(Signal.PRIOR, 0.5),  # makes up for having no context
 }
 
 # A match lends less to other memories with distance: 1 less in this many words. A subject carries on long after it
@@ -49,29 +50,21 @@ _CARRIED_ON, _LED_UP_TO = 600, 200
 # The match as a whole fades this many times faster than a single word does.
 _WHOLE_FADING = 14
 _FIXED_POINT = 2**16
-# Length counts for half at this share of the mean. Past the mean, more of it adds little.
-_HALF_LENGTH = 0.4
-# What people say of themselves matters however short it is, as beside an assistant's long replies.
-_PERSONAL_SUBSTANCE = 0.63
-# Priors sift answers from small talk. Among few memories there is little to sift, and they only mislead.
-_HALF_TRUST_SIZE = 30
 
 
-def features(matches: Matches, layout: Layout, space_size: int) -> Floats:
+def features(matches: Matches, priors: Priors, layout: Layout) -> Floats:
     """An array of `FEATURES` by rows."""
     own = np.maximum(matches.meaning + 2 * matches.words, 0)
     borrowed = _borrowed(np.concatenate((own[None] / _WHOLE_FADING, matches.by_word)), layout.places)
-    length = layout.lengths / (layout.lengths + _HALF_LENGTH)
-    trust = space_size / (space_size + _HALF_TRUST_SIZE)
     values = {
         **lone_features(matches),
         "nearby_words": borrowed[1:].sum(axis=0),
         "neighbour": borrowed[0] * _WHOLE_FADING,
-        "reply": _best_of_previous_turn(own * matches.asks, layout.turns),
-        "wanted_detail": trust * matches.wanted_detail,
-        "substance": trust * np.maximum(length, _PERSONAL_SUBSTANCE * matches.personal),
-        "has_name": trust * matches.has_name,
-        "fact": trust * layout.facts,  # makes up for having no context
+        "reply": _best_of_previous_turn(own * priors.asks, layout.turns),
+        "wanted_detail": matches.wanted_detail,
+        "substance": priors.substance,
+        "has_name": priors.has_name,
+        "fact": priors.fact,
     }
     return np.array([values[name] for name in FEATURES], np.float32)
 

@@ -1,7 +1,7 @@
 """One space's memories, ready to be searched: positions, term hashes and vectors, and never text."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,8 +11,14 @@ from app.memory.ranking.segment import Entry, Segment
 
 # Each segment adds to the cost of a search, and a write copies a whole one.
 _SMALL_SEGMENT, _LARGE_SEGMENT = 1024, 8192
-_LAYOUT_BYTES_PER_ROW = 64
-_NO_ROWS = np.empty(0, np.intp)
+_DERIVED_BYTES_PER_ROW = 64
+
+T = TypeVar("T")
+
+
+class _Arrangement(NamedTuple):
+    layout: Layout
+    segments: list[tuple[Segment, Ints]]  # each with the rows of its memories
 
 
 class SpaceIndex:
@@ -20,6 +26,7 @@ class SpaceIndex:
 
     def __init__(self) -> None:
         self._segments: list[Segment] = []
+        self._derived: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._segments))
@@ -31,11 +38,11 @@ class SpaceIndex:
 
     @property
     def nbytes(self) -> int:
-        return sum(segment.nbytes for segment in self._segments) + _LAYOUT_BYTES_PER_ROW * len(self)
+        return sum(segment.nbytes for segment in self._segments) + _DERIVED_BYTES_PER_ROW * len(self)
 
     @property
     def layout(self) -> Layout:
-        return self._arranged[0]
+        return self.derived(SpaceIndex._arrange).layout
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Add memories, replacing any at the same positions."""
@@ -50,34 +57,38 @@ class SpaceIndex:
     def find(self, terms: Sequence[int]) -> list[Ints]:
         """For each term, the rows that have it."""
         wanted = np.array(terms, np.int32)
-        found = [
-            [rows.take(owners) if len(owners) else _NO_ROWS for owners in segment.find(wanted)]
-            for segment, rows in zip(self._segments, self._arranged[1], strict=True)
-        ]
+        found = [segment.find(wanted, rows) for segment, rows in self.derived(SpaceIndex._arrange).segments]
         return found[0] if len(found) == 1 else [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
     def similarities(self, vector: Floats) -> Floats:
         """Each memory's cosine with a unit vector, or NaN while it is pending."""
-        half, found = vector.astype(np.float16), np.empty(len(self), np.float32)
-        for segment, rows in zip(self._segments, self._arranged[1], strict=True):
+        half, found = vector.astype(np.float16), np.empty(len(self.layout.positions), np.float32)
+        for segment, rows in self.derived(SpaceIndex._arrange).segments:
             found[rows] = segment.similarities(half)
         return found
 
-    @cached_property
-    def _arranged(self) -> tuple[Layout, list[Ints]]:
-        """The layout, and the rows in it of each segment's memories."""
+    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(index, *arguments)`, kept until the index changes."""
+        key = compute, arguments
+        if key not in self._derived:
+            self._derived[key] = compute(self, *arguments)
+        result: T = self._derived[key]
+        return result
+
+    def _arrange(self) -> _Arrangement:
         headers = join(*(segment.headers for segment in self._segments))
         order = np.lexsort((headers.positions, headers.conversations))
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order))
-        return Layout.of(take(headers, order)), split(rows, self._segments)
+        placed = list(zip(self._segments, split(rows, self._segments), strict=True))
+        return _Arrangement(Layout.of(take(headers, order)), placed)
 
     def _add(self, new: Segment) -> None:
         self._filter(lambda held: np.isin(held, new.headers.positions, invert=True, kind="sort"))
         self._append(new)
 
     def _filter(self, kept: Callable[[Ints], Mask]) -> None:
-        vars(self).pop("_arranged", None)
+        self._derived.clear()
         # Each old segment is let go as soon as it is copied, so that memory never doubles.
         old, self._segments = self._segments, []
         while old:

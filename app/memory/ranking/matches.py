@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from app.memory.ranking.arrays import Floats, Ints, Mask, split
+from app.memory.ranking.arrays import Floats, Ints, Mask, flags, split
 from app.memory.ranking.dates import Period
 from app.memory.ranking.index import SpaceIndex
+from app.memory.ranking.priors import trust
 from app.memory.ranking.question import Question
 
 # A few cosines say little about their spread, so it is pulled toward that of a usual space.
@@ -29,7 +30,7 @@ _JANUARIES = np.arange("1970-01", "2100-01", 12, dtype="datetime64[M]")
 
 
 class Matches(NamedTuple):
-    """Arrays whose last axis has one value for each row of the layout. From `exact` on, they are 1 or 0."""
+    """Arrays whose last axis has one value for each row of the layout."""
 
     meaning: Floats  # the cosine, in standard deviations from the space's mean
     by_word: Floats  # what each word of the question earns
@@ -39,16 +40,13 @@ class Matches(NamedTuple):
     exact: Floats
     mentions_date: Floats
     wanted_detail: Floats
-    has_name: Floats
-    personal: Floats
-    asks: Floats
 
     @classmethod
     def of(cls, index: SpaceIndex, question: Question, vector: Floats | None) -> Self:
-        layout, size = index.layout, len(index)
-        groups = question.terms, question.speakers, question.dates, question.wanted, question.markers
-        terms, speakers, dates, wanted, markers = split(index.find([*chain(*groups)]), groups)
-        exact, has_name, personal, asks = (_flags(size, [rows]) for rows in markers)
+        layout = index.layout
+        size = len(layout.positions)
+        groups = question.terms, question.speakers, question.dates, question.wanted, [question.whole]
+        terms, speakers, dates, wanted, (whole,) = split(index.find([*chain(*groups)]), groups)
         # A speaker's name is in the messages that greet them, not in those about them.
         topical = [rows for rows, spoken in zip(terms, speakers, strict=True) if not len(spoken)]
         by_word = _weigh(topical or terms, layout.lengths)
@@ -59,20 +57,10 @@ class Matches(NamedTuple):
             words=words,
             speaker=_subject(terms, speakers, layout.facts),
             said_then=_said_during(question.said_during, layout.seconds),
-            exact=exact,
-            mentions_date=_flags(size, dates),
-            wanted_detail=_flags(size, wanted),
-            has_name=has_name,
-            personal=personal,
-            asks=asks,
+            exact=flags(size, [whole]),
+            mentions_date=flags(size, dates),
+            wanted_detail=flags(size, wanted, trust(size)),
         )
-
-
-def _flags(size: int, found: list[Ints]) -> Floats:
-    flags = np.zeros(size, np.float32)
-    for rows in found:
-        flags[rows] = 1
-    return flags
 
 
 def _weigh(terms: list[Ints], lengths: Floats) -> Floats:
@@ -88,15 +76,18 @@ def _weigh(terms: list[Ints], lengths: Floats) -> Floats:
 
 
 def _meaning(cosines: Floats | None, words: Floats) -> Floats:
-    if cosines is None or len(pending := np.isnan(cosines).nonzero()[0]) == len(cosines):
-        return _MEANING_FROM_WORDS * words
-    cosines[pending] = 0
-    count, total = len(cosines) - len(pending), float(cosines.sum())
-    squares = max(float(cosines @ cosines) - total**2 / count, 0) + _USUAL_SPREAD_SAMPLES * _USUAL_SPREAD**2
-    meaning = (cosines - total / count) * math.sqrt((count + _USUAL_SPREAD_SAMPLES) / squares)
-    if len(pending):
-        meaning[pending] = _MEANING_FROM_WORDS * words[pending]
+    if cosines is not None and not math.isnan(cosines @ cosines):
+        return _standardized(cosines)
+    meaning = _MEANING_FROM_WORDS * words
+    if cosines is not None and (embedded := ~np.isnan(cosines)).any():
+        meaning[embedded] = _standardized(cosines[embedded])
     return meaning
+
+
+def _standardized(cosines: Floats) -> Floats:
+    count, total = len(cosines), float(cosines.sum())
+    squares = max(float(cosines @ cosines) - total**2 / count, 0) + _USUAL_SPREAD_SAMPLES * _USUAL_SPREAD**2
+    return (cosines - total / count) * math.sqrt((count + _USUAL_SPREAD_SAMPLES) / squares)
 
 
 def _subject(terms: list[Ints], speakers: list[Ints], facts: Mask) -> Floats:
@@ -113,18 +104,16 @@ def _said_during(periods: list[Period], seconds: Ints) -> Floats:
     """1 during any of the periods, and fading afterwards."""
     best = np.zeros(len(seconds), np.float32)
     for period in periods:
-        days = _days_since(period, seconds)
+        days = np.divide(_seconds_since(period, seconds), _DAY, dtype=np.float32)
         fading = np.exp((period.days - np.maximum(days, period.days)) / _RETELLING_DAYS)
         np.maximum(best, fading * (days >= 0), out=best)
     return best
 
 
-def _days_since(period: Period, seconds: Ints) -> Floats:
+def _seconds_since(period: Period, seconds: Ints) -> Ints:
     """Since it began, or, if it is in any year, since it last did."""
     first = period.first
-    if period.any_year:
-        starts = (_JANUARIES + (first.month - 1)).astype("datetime64[s]").astype(np.int64) + (first.day - 1) * _DAY
-        start = starts[starts.searchsorted(seconds, "right") - 1]
-    else:
-        start = (first - _EPOCH).days * _DAY
-    return np.divide(seconds - start, _DAY, dtype=np.float32)
+    if not period.any_year:
+        return seconds - (first - _EPOCH).days * _DAY
+    starts = (_JANUARIES + (first.month - 1)).astype("datetime64[s]").astype(np.int64) + (first.day - 1) * _DAY
+    return seconds - starts[starts.searchsorted(seconds, "right") - 1]

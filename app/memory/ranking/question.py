@@ -9,9 +9,6 @@ from app.memory.ranking.dates import Period, periods
 from app.memory.ranking.stems import STOP_WORDS, character_pairs, stem
 from app.memory.ranking.terms import TermHash, Trait, date_markers, speaker_marker, text_marker
 
-# Those that count whatever is asked.
-TRAITS = Trait.NAME, Trait.PERSONAL, Trait.ASKS
-
 _MOST_TERMS, _MOST_PERIODS = 32, 4
 _PAST_TENSE = frozenset(("did", "was", "were", "had", "said", "happened"))
 _ASKS_FOR = {
@@ -27,7 +24,8 @@ class Question(NamedTuple):
     speakers: list[int]  # for each of those, the marker of a speaker by that name
     dates: list[int]  # the markers of a memory that mentions one of its periods
     wanted: list[int]  # the traits of a memory that has the kind of detail it asks for
-    markers: list[int]  # that of its own text, then those of `TRAITS`
+    whole: int  # the marker of a memory that is this very text
+    traits: tuple[int, ...]  # those that count whatever is asked
     said_during: list[Period]
 
     @classmethod
@@ -43,7 +41,8 @@ class Question(NamedTuple):
             speakers=[hash(speaker_marker(word)) for word in by_stem.values()],
             dates=[hash(marker) for period in named for marker in date_markers(period)],
             wanted=[hash(trait) for trait, pattern in _ASKS_FOR.items() if pattern.search(phrase)],
-            markers=[hash(text_marker(text, found)), *map(hash, TRAITS)],
+            whole=hash(text_marker(text, found)),
+            traits=(hash(Trait.NAME), hash(Trait.PERSONAL), hash(Trait.ASKS)),
             # "What shall I cook today?" is not about what was said today; "What did I say today?" is.
             said_during=[it for it in named if it.any_year or it.last < today or not _PAST_TENSE.isdisjoint(found)],
         )

@@ -10,6 +10,7 @@ from app.memory.ranking.arrays import Floats, Ints, Mask, take
 from app.memory.ranking.features import FEATURES, Signal, features, lone_features
 from app.memory.ranking.index import SpaceIndex
 from app.memory.ranking.matches import Matches
+from app.memory.ranking.priors import Priors
 from app.memory.ranking.question import Question
 
 # Past this size, only the memories around the best lone matches are scored in full.
@@ -30,18 +31,20 @@ def rank(
     index: SpaceIndex, question: Question, vector: np.ndarray | None, *, limit: int, among: np.ndarray | None = None
 ) -> list[Ranked]:
     """The best memories at the positions `among`, newest first on a tie. With no vector, only those sharing a word."""
-    if not len(index) or limit < 1:
+    if not index or limit < 1:
         return []
     layout, matches = index.layout, Matches.of(index, question, vector)
+    priors = index.derived(Priors.of, question.traits)
     allowed = None if among is None else np.isin(layout.positions, among)
     if vector is None:
         sharing = matches.words + matches.speaker + matches.exact > 0
         allowed = sharing if allowed is None else sharing & allowed
-    if len(index) > SHORTLIST_ABOVE:
+    if len(layout.positions) > SHORTLIST_ABOVE:
         rows = _shortlist(matches, allowed, layout.positions, max(limit, _SEEDS))
-        layout, matches, allowed = take(layout, rows), take(matches, rows), None if allowed is None else allowed[rows]
+        layout, matches, priors = take(layout, rows), take(matches, rows), take(priors, rows)
+        allowed = None if allowed is None else allowed[rows]
 
-    signals = (_WEIGHTS @ features(matches, layout, len(index))).astype(np.float64)
+    signals = (_WEIGHTS @ features(matches, priors, layout)).astype(np.float64)
     scores = signals.sum(axis=0)
     best = _best(scores, allowed, layout.positions, limit)
     explained = [dict(zip(_SIGNALS, parts, strict=False)) for parts in signals.take(best, axis=1).T.tolist()]

@@ -12,6 +12,7 @@ import simsimd
 from app.memory.ranking.arrays import Floats, Ints, Mask, join, take
 
 NO_CONVERSATION = 0
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class Entry(NamedTuple):
@@ -82,11 +83,13 @@ class Segment:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (*self.headers, *self.postings, self.vectors))
 
-    def find(self, terms: Ints) -> list[Ints]:
-        """For each term, the memories that have it."""
+    def find(self, terms: Ints, rows: Ints) -> list[Ints]:
+        """For each term, the memories that have it, as the `rows` given for them."""
         held, owners = self.postings
         starts, ends = held.searchsorted(terms).tolist(), held.searchsorted(terms, "right").tolist()
-        return [owners[start:end] for start, end in zip(starts, ends, strict=True)]
+        return [
+            rows.take(owners[start:end]) if start < end else _NO_ROWS for start, end in zip(starts, ends, strict=True)
+        ]
 
     def similarities(self, vector: Floats) -> Floats:
         """Each memory's dot product with a float16 vector: that of its best chunk, or NaN while it is pending."""
