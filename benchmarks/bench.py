@@ -7,22 +7,9 @@ from dataclasses import dataclass
 from benchmarks import database, workloads
 from benchmarks.client import Forgetwell
 from benchmarks.corpus import Corpus
-from benchmarks.peers.process import Peer, start_peer
+from benchmarks.peers.process import start_peer
 from benchmarks.server import Server, start_server
 from benchmarks.system import Side, T
-
-
-@dataclass
-class Field:
-    """Forgetwell and its peers, on one Postgres."""
-
-    server: Server
-    ours: Forgetwell
-    peers: list[Peer]
-
-    @property
-    def sides(self) -> list[Side]:
-        return [self.ours, *self.peers]
 
 
 @dataclass
@@ -35,19 +22,24 @@ class Bench:
         return round(rows * self.size)
 
     @asynccontextmanager
-    async def field(self) -> AsyncIterator[Field]:
-        """Freshly started systems that each hold the corpus, one turn to a memory."""
-        async with AsyncExitStack() as stack:
-            server = await stack.enter_async_context(start_server())
+    async def forgetwell(self) -> AsyncIterator[tuple[Server, Forgetwell]]:
+        """A fresh server, and an organization that has observed the corpus."""
+        async with start_server() as server:
             ours = await server.create_organization()
-            peers = [await stack.enter_async_context(start_peer(name, ours.database_url)) for name in self.peers]
-            field = Field(server, ours, peers)
             await ours.observe(self.corpus.dialogues)
-            for peer in peers:
+            await database.settle(ours.database_url)
+            yield server, ours
+
+    @asynccontextmanager
+    async def peers_beside(self, ours: Forgetwell) -> AsyncIterator[list[Side]]:
+        """Each holds the corpus, a turn to a memory. They use the server's Postgres, so it must not restart."""
+        async with AsyncExitStack() as stack:
+            peers: list[Side] = []
+            for name in self.peers:
+                peers.append(peer := await stack.enter_async_context(start_peer(name, ours.database_url)))
                 await peer.run(workloads.load, self.corpus.notes)
-            for side in field.sides:
-                await database.settle(side.database_url)
-            yield field
+                await database.settle(peer.database_url)
+            yield peers
 
 
 def in_turn(sides: Sequence[T], round_number: int) -> Iterator[T]:

@@ -5,14 +5,17 @@ users then get near-copies of every memory (see `copies`), the side's own indexe
 same questions. This is a hard case for a shared approximate index: unrelated rows would cost the peers far less.
 """
 
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from benchmarks import copies, database, workloads
 from benchmarks.bench import Bench, in_turn
 from benchmarks.corpus import take
 from benchmarks.results import Row, Unit, overlap, p50
 from benchmarks.system import TOP_K, Side, batched
+from benchmarks.workloads import Answer
 
 ROWS = 100_000
 QUESTIONS, PER_ROUND = 200, 25
@@ -24,22 +27,26 @@ async def measure(bench: Bench) -> list[Row]:
     asks = take(bench.corpus.unique_questions(), QUESTIONS)
     users, originals = len(bench.corpus.notes), sum(map(len, bench.corpus.notes.values()))
     times = max(1, round(bench.scaled(ROWS) / originals))
-    exact = {}
-    async with bench.field() as field:
-        for side in field.sides:
-            async with _without_approximate_indexes(side):
-                exact[side.name] = await side.run(workloads.search, asks)
-                if side is field.ours:
-                    await copies.add_users(field.ours, "copy", users=users * times, memories_each=originals // users)
-                else:
-                    await copies.copy_users(side, times=times)
-            await database.settle(side.database_url)
-        await field.server.restart()  # or it would answer from what it cached before the copies
+    exact: dict[str, list[Answer]] = {}
+    actual: dict[str, list[Answer]] = defaultdict(list)
 
-        actual: dict[str, list[workloads.Answer]] = {name: [] for name in exact}
-        for number, batch in enumerate(batched(asks, PER_ROUND)):
-            for side in in_turn(field.sides, number):
-                actual[side.name] += await side.run(workloads.search, batch)
+    async def crowd(side: Side, copy: Callable[[], Awaitable[object]]) -> None:
+        async with _without_approximate_indexes(side):
+            exact[side.name] = await side.run(workloads.search, asks)
+            await copy()
+        await database.settle(side.database_url)
+
+    async with bench.forgetwell() as (server, ours):
+        await crowd(
+            ours, partial(copies.add_users, ours, "copy", users=users * times, memories_each=originals // users)
+        )
+        await server.restart()  # or it would answer from what it cached before the copies
+        async with bench.peers_beside(ours) as peers:
+            for peer in peers:
+                await crowd(peer, partial(copies.copy_users, peer, times=times))
+            for number, batch in enumerate(batched(asks, PER_ROUND)):
+                for side in in_turn([ours, *peers], number):
+                    actual[side.name] += await side.run(workloads.search, batch)
 
     among = f"among {originals * times:,} near-copies"
     shares = {name: overlap(exact[name], answers) for name, answers in actual.items()}

@@ -15,7 +15,6 @@ from benchmarks.bench import Bench
 from benchmarks.client import Forgetwell
 from benchmarks.corpus import Corpus
 from benchmarks.results import Row, Unit, p50, p95
-from benchmarks.server import start_server
 from benchmarks.system import Ask
 
 ROUNDS = 3
@@ -31,9 +30,8 @@ BUSY, QUIET = "Beside a bulk write", "Quiet"
 async def measure(bench: Bench) -> list[Row]:
     corpus, asks = bench.corpus, cycle(bench.corpus.unique_openings())
     samples: dict[str, list[float]] = defaultdict(list)
-    async with start_server() as server:
-        ours, neighbour = await server.create_organization(), await server.create_organization("Neighbour")
-        await ours.observe(corpus.dialogues)
+    async with bench.forgetwell() as (server, ours):
+        neighbour = await server.create_organization("Neighbour")
         await _recalls_during(asyncio.sleep(1), ours, asks)  # warms up
         for number in range(ROUNDS):
             samples["quiet"] += await _recalls_during(asyncio.sleep(SPELL_SECONDS), ours, asks)

@@ -20,12 +20,12 @@ EVIDENCE_RECALL = f"Evidence recall@{TOP_K}"
 
 async def measure(bench: Bench) -> list[Row]:
     corpus, rows = bench.corpus, []
-    async with bench.field() as field:
-        facts = await field.server.create_organization("Facts")
+    async with bench.forgetwell() as (server, ours), bench.peers_beside(ours) as peers:
+        facts = await server.create_organization("Facts")
         await facts.run(workloads.load, corpus.notes)
         for name, (part, target) in PARTS.items():
             if users := list(corpus.dialogues)[part]:
-                observed = {side.name: await evidence_recall(side, corpus, users) for side in field.sides}
+                observed = {side.name: await evidence_recall(side, corpus, users) for side in (ours, *peers)}
                 as_facts = observed | {facts.name: await evidence_recall(facts, corpus, users)}
                 rows += [
                     Row(f"{EVIDENCE_RECALL}, LoCoMo {name}", Unit.SHARE, observed, target=target),

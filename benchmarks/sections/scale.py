@@ -14,7 +14,7 @@ from benchmarks.bench import Bench, in_turn
 from benchmarks.client import Forgetwell
 from benchmarks.corpus import take
 from benchmarks.results import Row, Unit, overlap, p50, p95
-from benchmarks.server import Server, start_server
+from benchmarks.server import Server
 from benchmarks.system import TOP_K, Ask
 
 MEMORIES, LARGE_SPACE, SMALL_SPACE = 1_000_000, 100_000, 600
@@ -29,15 +29,15 @@ FULL, EMPTY = "Full database", "Nearly empty"
 async def measure(bench: Bench) -> list[Row]:
     questions, large_size = bench.corpus.unique_questions(), bench.scaled(LARGE_SPACE)
     crowd_size = (bench.scaled(MEMORIES) - large_size) // SMALL_SPACE
-    async with start_server() as server:
-        full, timed = await _populate(server, bench)
+    async with bench.forgetwell() as (server, full):
+        timed = await copies.add_users(full, "timed", users=TIMED_SPACES, memories_each=SMALL_SPACE)
         crowd = await copies.add_users(full, "crowd", users=crowd_size, memories_each=SMALL_SPACE)
         [large] = await copies.add_users(full, "large", users=1, memories_each=large_size)
         await database.settle(full.database_url)
         await server.restart()
 
-        async with start_server() as other_server:
-            empty, _ = await _populate(other_server, bench)
+        async with bench.forgetwell() as (other_server, empty):
+            await copies.add_users(empty, "timed", users=TIMED_SPACES, memories_each=SMALL_SPACE)
             await database.settle(empty.database_url)
             await other_server.restart()
             rows = await _small_spaces({FULL: full, EMPTY: empty}, timed, questions, bench)
@@ -60,12 +60,6 @@ async def measure(bench: Bench) -> list[Row]:
         Row(f"{space}: first recall", Unit.MS, {FULL: first.ms}),
         Row(f"{space}: share of the exact top {TOP_K}", Unit.SHARE, {FULL: overlap(exact, answers)}, target=0.95),
     ]
-
-
-async def _populate(server: Server, bench: Bench) -> tuple[Forgetwell, list[str]]:
-    ours = await server.create_organization()
-    await ours.observe(bench.corpus.dialogues)
-    return ours, await copies.add_users(ours, "timed", users=TIMED_SPACES, memories_each=SMALL_SPACE)
 
 
 async def _small_spaces(

@@ -30,12 +30,9 @@ BATCH_ADD_RATE = f"Adds until embedded, batches of {BATCH}"
 
 
 async def measure(bench: Bench) -> list[Row]:
-    async with bench.field() as field:
-        return await compare(field.sides, bench.corpus)
-
-
-async def compare(sides: Sequence[Side], corpus: Corpus) -> list[Row]:
-    rounds = await _run_rounds(sides, corpus)
+    async with bench.forgetwell() as (_, ours), bench.peers_beside(ours) as peers:
+        sides = [ours, *peers]
+        rounds = await _run_rounds(sides, bench.corpus)
 
     def by_side(step: str, summary: Callable[[list[Any]], float]) -> dict[str, float]:
         return {side.name: summary(rounds[step, side.name]) for side in sides}
