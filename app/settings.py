@@ -51,6 +51,24 @@ class Settings(BaseSettings):
     openrouter_url: str = "https://openrouter.ai/api/v1"
     outbound_allow: CommaList = []
     self_hosted_urls: CommaList = []
+    model_timeout_seconds: PositiveFloat = 120
+    embeddings_query_timeout_seconds: PositiveFloat = 2
+    embeddings_batch_size: PositiveInt = 64
+    embeddings_chunk_characters: int = Field(default=1_200, ge=100)
+
+    # The models of an organization that binds none of its own
+    chat_provider: str | None = None
+    chat_model: str | None = None
+    chat_api_key: SecretStr | None = None
+    chat_base_url: str | None = None
+    vision_provider: str | None = None
+    vision_model: str | None = None
+    vision_api_key: SecretStr | None = None
+    vision_base_url: str | None = None
+    embeddings_provider: str | None = None
+    embeddings_model: str | None = None
+    embeddings_api_key: SecretStr | None = None
+    embeddings_base_url: str | None = None
 
     # Recall
     index_cache_mb: PositiveInt = 200

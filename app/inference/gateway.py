@@ -1,15 +1,33 @@
-"""The one way to a model."""
+"""The one way to a model.
 
-from collections.abc import Sequence
-from typing import Protocol
+Every call, in a request or in a job, passes the same chain. Retries are outermost, so the binding and the policy are
+read again for each attempt, just before it is sent. Call it outside any transaction.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.core.context import Context
 from app.core.database import Tx
+from app.core.outbound import Outbound
+from app.inference.bindings import Binding, Platform
+from app.inference.calls import Answer, Call, T
+from app.inference.chat import ChatRequest, Reply
+from app.inference.client import ProviderClient
+from app.inference.evidence import Endpoint
 from app.inference.local import LocalEmbedder
+from app.inference.middleware import with_attribution, with_policy, with_retries
+from app.inference.models import Capability, Provider
+from app.inference.policy import EvidenceState, judge
+from app.inference.remote import RemoteEmbedder
+from app.inference.routing import read_setup, read_verdict
 from app.settings import Settings
+
+__all__ = ["Capability", "Embedder", "Gateway", "Reply"]
 
 
 class Embedder(Protocol):
@@ -25,13 +43,47 @@ class Embedder(Protocol):
 
 
 class Gateway:
-    def __init__(self, settings: Settings, local: LocalEmbedder | None) -> None:
+    def __init__(self, settings: Settings, outbound: Outbound, local: LocalEmbedder | None) -> None:
         self.local = local
+        self.platform = Platform(settings, outbound, local.model if local else None)
+        self._embeds_remotely: set[UUID] = set()
+        self._client = ProviderClient(outbound, self.platform)
+
+    async def check(self, ctx: Context, capability: Capability) -> None:
+        """Raise `MODEL_NOT_BOUND` or `INFERENCE_POLICY_UNSATISFIED` if a call would now. Sends nothing."""
+        async with ctx.read() as tx:
+            (await read_verdict(tx, self.platform, capability)).require_route(capability)
+
+    async def chat(
+        self, ctx: Context, messages: Sequence[Mapping[str, Any]], *, capability: Capability = Capability.CHAT
+    ) -> Reply:
+        """Takes OpenAI-shaped messages. Raises as `check` does, or `PROVIDER_FAILED`."""
+        answer = await self._call(Call(ctx, capability, ChatRequest(messages)))
+        return Reply(answer.value, answer.model, answer.usage)
+
+    def expected_local(self, org_id: UUID) -> LocalEmbedder | None:
+        """The in-process embedder, unless the organization last used another. Only `find_embedder` knows for sure."""
+        return None if org_id in self._embeds_remotely else self.local
 
     async def find_embedder(self, ctx: Context, tx: Tx) -> Embedder | None:
-        """The organization's embedder, to be called after `tx` has ended."""
-        return self.local
+        """The organization's embedder, to be called after `tx` has ended. None when no retry could make one work."""
+        binding, policy = await read_setup(tx, self.platform, Capability.EMBEDDINGS)
+        verdict = judge(self.platform, binding, policy, evidence=None)
+        if binding is None or verdict.state is EvidenceState.PROVIDER_UNCONSTRAINABLE:
+            return None
+        if binding.provider is Provider.LOCAL:
+            self._embeds_remotely.discard(ctx.caller.org_id)
+            return self.local
+        self._embeds_remotely.add(ctx.caller.org_id)
+        return RemoteEmbedder(ctx, binding, self._call)
+
+    async def list_zdr_endpoints(self, binding: Binding) -> dict[str, list[Endpoint]]:
+        """The one request that needs no leave from the policy, as it carries no text."""
+        return await self._client.list_zdr_endpoints(binding)
 
     async def close(self) -> None:
         if self.local:
             self.local.close()
+
+    async def _call(self, call: Call[T]) -> Answer[T]:
+        return await with_retries(with_policy(self.platform, with_attribution(self._client.send)))(call)

@@ -1,0 +1,38 @@
+"""Keeping the evidence fresh while a policy needs it."""
+
+from app.core.context import Context
+from app.core.jobs import chore
+from app.core.logs import log
+from app.core.models import now
+from app.inference.calls import ProviderError
+from app.inference.evidence import source_of
+from app.inference.gateway import Gateway
+from app.inference.models import Capability, ZdrEvidence
+from app.inference.policy import needs_evidence
+from app.inference.routing import find_evidence, read_setup, set_singleton
+
+
+async def refresh_evidence(ctx: Context) -> None:
+    """A failed fetch changes nothing: the old list stands until it is stale, and the next chore tries again."""
+    gateway = ctx.use(Gateway)
+    async with ctx.read() as tx:
+        setups = [await read_setup(tx, gateway.platform, capability) for capability in Capability]
+        evidence = await find_evidence(tx, gateway.platform)
+    if evidence and not evidence.due:
+        return
+    needy = (binding for binding, policy in setups if binding and needs_evidence(gateway.platform, binding, policy))
+    # One capability's bad key must not cost the others their evidence.
+    for binding in {binding.api_key: binding for binding in needy}.values():
+        observed_at = now()
+        try:
+            endpoints = await gateway.list_zdr_endpoints(binding)
+        except ProviderError as error:
+            log.warning("Could not fetch OpenRouter's list", org_id=str(ctx.caller.org_id), cause=error.message)
+            continue
+        async with ctx.write() as tx:
+            source = source_of(binding.base_url)
+            await set_singleton(tx, ZdrEvidence, source=source, observed_at=observed_at, endpoints=endpoints)
+        return
+
+
+refresh_evidence_chore = chore("refresh_evidence")(refresh_evidence)

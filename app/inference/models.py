@@ -1,0 +1,75 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.models import TenantRow, index
+from app.core.registry import Store
+from app.core.sealing import Sealed, SealedJson
+
+
+class Capability(StrEnum):
+    CHAT = "CHAT"
+    VISION = "VISION"
+    EMBEDDINGS = "EMBEDDINGS"
+
+
+class Provider(StrEnum):
+    LOCAL = "LOCAL"
+    OPENROUTER = "OPENROUTER"
+    OPENAI = "OPENAI"
+    ANTHROPIC = "ANTHROPIC"
+    GOOGLE = "GOOGLE"
+    OPENAI_COMPATIBLE = "OPENAI_COMPATIBLE"
+
+
+class ProviderBinding(TenantRow):
+    """An organization's own model for a capability. A row is replaced whole, so a key never meets another URL."""
+
+    __tablename__ = "provider_bindings"
+    __store__ = Store(
+        "binding", "bnd", impersonal="A model, its URL and its credential.", readable=("capability", "provider")
+    )
+    __table_args__ = (index("capability", unique=True),)
+
+    capability: Mapped[str]
+    provider: Mapped[str]
+    model: Mapped[str] = mapped_column(Sealed)
+    base_url: Mapped[str] = mapped_column(Sealed)
+    api_key: Mapped[str | None] = mapped_column(Sealed)
+
+
+# An organization has at most one row in each table below, whose `id` is its `org_id`.
+
+
+class InferencePolicy(TenantRow):
+    __tablename__ = "inference_policies"
+    __store__ = Store("inference policy", "pol", impersonal="Two switches.")
+
+    require_verified_zdr: Mapped[bool]
+    deny_data_collection: Mapped[bool]
+    updated_at: Mapped[datetime]
+
+
+class ZdrEvidence(TenantRow):
+    """OpenRouter's list of zero-data-retention endpoints, as it was last confirmed."""
+
+    __tablename__ = "zdr_evidence"
+    __store__ = Store("evidence", impersonal="A public list of model endpoints.", readable=("source",))
+
+    source: Mapped[str]
+    observed_at: Mapped[datetime]
+    endpoints: Mapped[dict[str, Any]] = mapped_column(SealedJson)
+    """By model."""
+
+
+class RouteAttribution(TenantRow):
+    """What replies said of who served them."""
+
+    __tablename__ = "route_attributions"
+    __store__ = Store("route attribution", impersonal="Three times.")
+
+    last_observed_at: Mapped[datetime | None]
+    last_unattributed_at: Mapped[datetime | None]
+    last_violation_at: Mapped[datetime | None]

@@ -1,0 +1,124 @@
+"""Embeddings from a model server."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.context import Context
+from app.inference.bindings import Binding
+from app.inference.calls import Call, Handler, ProviderError
+from app.inference.models import Capability
+from app.inference.policy import Route
+
+MAX_DIMENSIONS = 16_000  # the most that pgvector stores
+
+Vectors = NDArray[np.float32]
+Rows = list[Vectors | None]
+
+# The statuses that one text can cause. llama.cpp answers 500 to a text that is too long.
+_REJECTIONS = (400, 403, 413, 422, 500)
+_PROBE = "hello"
+
+
+@dataclass(frozen=True)
+class EmbeddingRequest:
+    texts: Sequence[str]
+    path = "embeddings"
+
+    def body(self, route: Route) -> dict[str, Any]:
+        return {"input": self.texts, "encoding_format": "float"}
+
+    def parse(self, body: dict[str, Any]) -> Rows:
+        try:
+            by_index = {item.get("index", place): item["embedding"] for place, item in enumerate(body["data"])}
+            matrix = np.array([by_index[place] for place in range(len(body["data"]))], np.float64)
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+            raise ProviderError("was answered with malformed embeddings") from None
+        if matrix.ndim != 2 or len(matrix) != len(self.texts) or not 0 < matrix.shape[1] <= MAX_DIMENSIONS:
+            raise ProviderError(f"was not answered with one vector of 1 to {MAX_DIMENSIONS:,} numbers for each text")
+        return [_unit(row) for row in matrix]
+
+
+class RemoteEmbedder:
+    """Sends only to the model that it is named after, so that no vector is filed under another's name."""
+
+    def __init__(self, ctx: Context, binding: Binding, send: Handler[Rows]) -> None:
+        self.model = f"{binding.provider.lower()}:{ctx.caller.keys.hash('embedder', binding.target).hex()}"
+        self._ctx = ctx
+        self._target = binding.target
+        self._send = send
+
+    async def embed_query(self, text: str) -> Vectors:
+        """One short attempt, on the text's first chunk: someone is waiting, and text search can answer instead."""
+        seconds = self._ctx.settings.embeddings_query_timeout_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                [vector] = await self._embed(self._chunks(text)[:1], attempts=1)
+        except TimeoutError:
+            raise ProviderError(f"was not answered within {seconds:g} seconds") from None
+        if vector is None:
+            raise ProviderError("was answered with a vector that is zero or not finite")
+        return vector
+
+    async def embed_documents(self, texts: Sequence[str]) -> list[Vectors | None]:
+        chunks = [self._chunks(text) for text in texts]
+        waiting = chain(*chunks)
+        rows: Rows = []
+        while batch := [*islice(waiting, self._ctx.settings.embeddings_batch_size)]:
+            rows += await self._embed_batch(batch)
+        if len({len(row) for row in rows if row is not None}) > 1:
+            raise ProviderError("was answered with vectors of different lengths")
+        embedded = iter(rows)
+        return [_stack([*islice(embedded, len(of_text))]) for of_text in chunks]
+
+    async def _embed_batch(self, texts: Sequence[str]) -> Rows:
+        if rows := await self._unless_rejected(texts, attempts=Call.attempts):
+            return rows
+        # A server that rejects even this is at fault itself, and halving would only multiply the requests.
+        await self._embed([_PROBE], attempts=1)
+        return await self._embed_halves(texts)
+
+    async def _embed_halves(self, rejected: Sequence[str]) -> Rows:
+        """Narrow a rejection down to the texts that cause it."""
+        if len(rejected) == 1:
+            return [None]
+        rows: Rows = []
+        for half in (rejected[: len(rejected) // 2], rejected[len(rejected) // 2 :]):
+            rows += await self._unless_rejected(half, attempts=1) or await self._embed_halves(half)
+        return rows
+
+    async def _unless_rejected(self, texts: Sequence[str], *, attempts: int) -> Rows | None:
+        try:
+            return await self._embed(texts, attempts=attempts)
+        except ProviderError as error:
+            if error.status in _REJECTIONS:
+                return None
+            raise
+
+    async def _embed(self, texts: Sequence[str], *, attempts: int) -> Rows:
+        call = Call(self._ctx, Capability.EMBEDDINGS, EmbeddingRequest(texts), attempts, self._target)
+        return (await self._send(call)).value
+
+    def _chunks(self, text: str) -> list[str]:
+        """They overlap, so that a sentence on a boundary is whole in one. Some servers reject a blank one."""
+        size = self._ctx.settings.embeddings_chunk_characters
+        overlap = size // 8
+        chunks = (text[at : at + size] for at in range(0, max(len(text) - overlap, 1), size - overlap))
+        return [chunk for chunk in chunks if chunk.strip()] or ["."]
+
+
+def _unit(row: NDArray[np.float64]) -> Vectors | None:
+    with np.errstate(all="ignore"):
+        length = np.linalg.norm(row)
+    return (row / length).astype(np.float32) if 0 < length < np.inf else None
+
+
+def _stack(rows: Rows) -> Vectors | None:
+    """A long text is still worth finding by the chunks that were accepted."""
+    accepted = [row for row in rows if row is not None]
+    return np.stack(accepted) if accepted else None

@@ -1,0 +1,77 @@
+"""Changing an organization's bindings and policy."""
+
+from pydantic.alias_generators import to_camel
+from sqlalchemy import delete
+
+from app.core.audit_trail import AuditAction, record
+from app.core.database import Tx
+from app.core.errors import invalid
+from app.core.jobs import CHORES
+from app.core.models import now
+from app.inference.bindings import BindingError, CredentialScope, Platform
+from app.inference.jobs import refresh_evidence_chore
+from app.inference.models import Capability, InferencePolicy, Provider, ProviderBinding
+from app.inference.routing import set_singleton
+from app.tenancy.models import Organization
+
+
+async def bind_provider(
+    tx: Tx,
+    platform: Platform,
+    capability: Capability,
+    *,
+    provider: Provider,
+    model: str,
+    api_key: str | None,
+    base_url: str | None,
+) -> None:
+    tx.caller.require_admin()
+    try:
+        binding = platform.build_binding(
+            capability, CredentialScope.ORG, provider=provider, model=model, api_key=api_key, base_url=base_url
+        )
+    except BindingError as error:
+        raise invalid(f"`{to_camel(error.field)}` {error.problem}.") from None
+    await _remove_binding(tx, capability)
+    row = ProviderBinding(
+        capability=capability, provider=provider, model=binding.model, base_url=binding.base_url, api_key=api_key
+    )
+    await tx.insert(row)
+    await record(tx, AuditAction.PROVIDER_BOUND, ProviderBinding.format_id(row.id))
+    if capability is Capability.EMBEDDINGS:
+        await _reembed(tx)
+
+
+async def unbind_provider(tx: Tx, capability: Capability) -> None:
+    tx.caller.require_admin()
+    if removed_id := await _remove_binding(tx, capability):
+        await record(tx, AuditAction.PROVIDER_UNBOUND, removed_id)
+        if capability is Capability.EMBEDDINGS:
+            await _reembed(tx)
+
+
+async def set_policy(tx: Tx, *, require_verified_zdr: bool, deny_data_collection: bool) -> None:
+    tx.caller.require_admin()
+    await set_singleton(
+        tx,
+        InferencePolicy,
+        require_verified_zdr=require_verified_zdr,
+        deny_data_collection=deny_data_collection,
+        updated_at=now(),
+    )
+    await record(tx, AuditAction.POLICY_SET, InferencePolicy.format_id(tx.caller.org_id))
+    await _reembed(tx)
+
+
+async def _remove_binding(tx: Tx, capability: Capability) -> str | None:
+    await tx.get_row(Organization, tx.caller.org_id, lock=True)  # two admins binding at once take turns
+    statement = delete(ProviderBinding).where(ProviderBinding.capability == capability)
+    removed = await tx.scalar(statement.returning(ProviderBinding.id))
+    return ProviderBinding.format_id(removed) if removed else None
+
+
+async def _reembed(tx: Tx) -> None:
+    """Memory lies above this folder, so its chore is reached through the list. Evidence is the caller's to fetch."""
+    for chore in CHORES:
+        if chore is not refresh_evidence_chore:
+            await chore.enqueue(tx, tx.caller.org_id)

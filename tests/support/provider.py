@@ -1,0 +1,163 @@
+"""A model provider on loopback: OpenRouter under `/api/v1`, and a plain OpenAI-compatible server under any other root."""
+
+import asyncio
+import socket
+import zlib
+from collections import defaultdict, deque
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+
+import uvicorn
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+CHAT, EMBEDDINGS, ZDR = "chat/completions", "embeddings", "endpoints/zdr"
+CHAT_MODEL, EMBEDDING_MODEL = "acme/chat", "acme/embed"
+API_KEY = "sk-test-4f9c2e"
+PRIVACY = """id enforced generatedAt lastRouteViolationAt policy { requireVerifiedZdr denyDataCollection updatedAt }
+    evidence { source observedAt stale } routeAttribution { lastObservedAt lastUnattributedAt }
+    capabilities { capability provider model baseUrl credentialScope retention trainingUse evidenceState
+        evidenceObservedAt }"""
+
+
+def endpoint(model, tag="quiet/us", name="Quiet", safety_retention=False):
+    """A row of the zero-data-retention list."""
+    return {"model_id": model, "tag": tag, "provider_name": name, "safety_retention": safety_retention}
+
+
+async def set_policy(org, *, zdr=True, deny=True):
+    selection = f"inferencePrivacy {{ {PRIVACY} }}"
+    changed = await org.admin.mutate("inferencePolicySet", selection, requireVerifiedZdr=zdr, denyDataCollection=deny)
+    return changed["inferencePrivacy"]
+
+
+async def read_privacy(org):
+    return await org.admin.call(f"{{ inferencePrivacy {{ {PRIVACY} }} }}")
+
+
+@dataclass
+class Received:
+    path: str
+    headers: Headers
+    body: dict | None
+
+
+@dataclass
+class Hold:
+    """`await hold.reached()` waits for a call to arrive, and `hold.release()` lets it be answered."""
+
+    arrived: asyncio.Event = field(default_factory=asyncio.Event)
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def reached(self):
+        await asyncio.wait_for(self.arrived.wait(), 30)
+
+    def release(self):
+        self.released.set()
+
+
+class FakeProvider:
+    def __init__(self, port):
+        self.address = f"127.0.0.1:{port}"
+        self.openrouter_url = f"http://{self.address}/api/v1"
+        self.compatible_url = f"http://{self.address}/v1"
+        self.settings = {"openrouter_url": self.openrouter_url, "outbound_allow": [self.address]}
+        self._holds = {}
+        self.reset()
+
+    def reset(self):
+        for hold in self._holds.values():
+            hold.release()
+        self._holds = {}
+        self._scripts = defaultdict(deque)
+        self.requests = []
+        self.endpoints = [endpoint(CHAT_MODEL), endpoint(EMBEDDING_MODEL)]
+        self.served_by = "Quiet"
+        self.dimensions = 768
+        self.rejected_word = None
+
+    async def bind(self, org, capability="CHAT", **fields):
+        """Bind one of the organization's capabilities to this server, as OpenRouter unless `fields` differ."""
+        model = EMBEDDING_MODEL if capability == "EMBEDDINGS" else CHAT_MODEL
+        fields = {"capability": capability, "provider": "OPENROUTER", "model": model, "apiKey": API_KEY, **fields}
+        bound = await org.admin.mutate("providerBind", f"inferencePrivacy {{ {PRIVACY} }}", **fields)
+        return bound["inferencePrivacy"]
+
+    def received(self, kind):
+        return [request for request in self.requests if request.path.endswith(kind)]
+
+    @property
+    def chats(self):
+        """The messages of each chat request."""
+        return [request.body["messages"] for request in self.received(CHAT)]
+
+    def reply(self, *texts):
+        """The next chat replies. Unscripted, a reply is "Noted."."""
+        for text in texts:
+            self.respond(self._completion(text))
+
+    def respond(self, body, status=200, *, to=CHAT, times=1, headers=None):
+        self._scripts[to].extend([JSONResponse(body, status, headers)] * times)
+
+    def fail(self, status, *, to=CHAT, times=1, message="It went wrong.", retry_after=0):
+        """A call gives up on a transient status after three attempts."""
+        body = {"error": {"code": status, "message": message}}
+        self.respond(body, status, to=to, times=times, headers={"Retry-After": str(retry_after)})
+
+    def hold(self, kind=CHAT):
+        """Keep calls of this kind waiting, once they are recorded."""
+        self._holds[kind] = Hold()
+        return self._holds[kind]
+
+    async def __call__(self, scope, receive, send):
+        request = Request(scope, receive)
+        received = Received(request.url.path, request.headers, await request.json() if await request.body() else None)
+        self.requests.append(received)
+        kind = next(kind for kind in (CHAT, EMBEDDINGS, ZDR) if received.path.endswith(kind))
+        if hold := self._holds.get(kind):
+            hold.arrived.set()
+            await hold.released.wait()
+        response = self._scripts[kind].popleft() if self._scripts[kind] else self._answer(kind, received.body)
+        await response(scope, receive, send)
+
+    def _answer(self, kind, body):
+        if kind == ZDR:
+            return JSONResponse({"data": self.endpoints})
+        if kind == CHAT:
+            return JSONResponse(self._completion("Noted."))
+        if self.rejected_word and any(self.rejected_word in text for text in body["input"]):
+            return JSONResponse({"error": {"code": 400, "message": f"Cannot embed {self.rejected_word}"}}, 400)
+        data = [{"index": index, "embedding": self._embed(text)} for index, text in enumerate(body["input"])]
+        return JSONResponse({"data": data[::-1], "provider": self.served_by})
+
+    def _completion(self, text):
+        selected = [{"provider": self.served_by, "selected": True}]
+        return {
+            "model": CHAT_MODEL,
+            "choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 12, "completion_tokens": 3, "cost": 0.0004},
+            "openrouter_metadata": {"endpoints": {"available": selected}},
+        }
+
+    def _embed(self, text):
+        """A bag of words, left unnormalised."""
+        vector = [0.01] * self.dimensions
+        for word in text.lower().split():
+            vector[zlib.crc32(word.encode()) % self.dimensions] += 3
+        return vector
+
+
+@asynccontextmanager
+async def run_provider():
+    listener = socket.create_server(("127.0.0.1", 0))
+    provider = FakeProvider(listener.getsockname()[1])
+    server = uvicorn.Server(uvicorn.Config(provider, lifespan="off", ws="none", log_config=None, timeout_keep_alive=75))
+    server.capture_signals = nullcontext
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield provider
+    finally:
+        provider.reset()
+        server.should_exit = True
+        await serving
