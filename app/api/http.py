@@ -14,6 +14,7 @@ from app.api import graphiql
 from app.api.cleaning import clean_document, read_json
 from app.api.documents import InvalidDocument, is_introspection, prepare
 from app.api.errors import format_error
+from app.api.executor import FastExecutor
 from app.api.rate_limit import RateLimit
 from app.api.schema import schema
 from app.core.context import Context, Runtime
@@ -146,6 +147,7 @@ async def _execute(request: Request, ctx: Context | None, given: Parameters) -> 
         schema,
         document.ast,
         context_value=ctx,
+        executor_class=FastExecutor,
         variable_values=given.variables,
         operation_name=given.operation_name,
         is_awaitable=optimized_is_awaitable,  # type: ignore[arg-type]

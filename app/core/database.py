@@ -9,15 +9,13 @@ import random
 import time
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 import asyncpg
-from pgvector.asyncpg import register_vector
 from sqlalchemy import ColumnElement, SQLColumnExpression, Uuid, any_, delete, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
-from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from app.core import fence
 from app.core.caller import Caller
@@ -25,16 +23,14 @@ from app.core.errors import AppError, ErrorCode, not_found
 from app.core.limits import Limits
 from app.core.models import TenantRow
 from app.core.policies import tenant_settings
+from app.core.pool import WAIT_SECONDS, Link, Pool
 from app.core.sealing import current_keys
 from app.settings import Settings
 
 R = TypeVar("R", bound=TenantRow)
 
-WAIT_SECONDS = 30
-
 _OUTAGES = (
     OSError,
-    PoolTimeout,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
@@ -58,9 +54,9 @@ def among(
 class Tx(AsyncSession):
     """A transaction as one caller. Services never commit: whoever opened it does, by leaving the block."""
 
-    def __init__(self, connection: AsyncConnection, driver: asyncpg.Connection, caller: Caller, limits: Limits) -> None:
-        super().__init__(connection, expire_on_commit=False)
-        self.driver = driver
+    def __init__(self, link: Link, caller: Caller, limits: Limits) -> None:
+        super().__init__(link.connection, expire_on_commit=False, close_resets_only=False)
+        self.driver = link.driver
         self.caller = caller
         self.limits = limits
         self.end_users_read: set[UUID] = set()
@@ -89,56 +85,35 @@ class Tx(AsyncSession):
         await self.flush()
         return row
 
+    async def _commit(self) -> None:
+        if self.in_transaction():
+            await self.flush()
+        # Postgres answers COMMIT with ROLLBACK, and no error, when a failed statement was swallowed.
+        if await self.driver.execute("COMMIT") != "COMMIT":
+            raise RuntimeError("The transaction had already failed.")
+
+    async def _end(self) -> None:
+        """The connection is about to be someone else's, so any later use of this object must fail."""
+        del self.driver
+        if self.in_transaction():
+            await self.close()
+        else:
+            self.sync_session.close()
+
 
 class Database:
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
         self.limits = Limits(settings)
-        # We send BEGIN ourselves, in the same round trip as the tenant's settings.
-        self.engine = create_async_engine(
-            "postgresql+asyncpg://",
-            async_creator=self._connect,
-            isolation_level="AUTOCOMMIT",
-            skip_autocommit_rollback=True,
-            pool_reset_on_return=None,
-            pool_size=settings.database_connections,
-            max_overflow=0,
-            pool_timeout=WAIT_SECONDS,
-            pool_use_lifo=True,
-            hide_parameters=True,
-        )
-
-    async def _connect(self) -> asyncpg.Connection:
-        driver = await asyncpg.connect(self.url, statement_cache_size=500)
-        schema = await driver.fetchval(
-            "SELECT nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'vector'"
-        )
-        await register_vector(driver, schema=schema)
-        return driver
-
-    @asynccontextmanager
-    async def _checkout(self) -> AsyncIterator[tuple[AsyncConnection, asyncpg.Connection]]:
-        connection = await self.engine.connect()
-        driver = _driver_of(connection)
-        while driver.is_closed():  # Postgres restarted while this one lay in the pool
-            await connection.invalidate()
-            await connection.get_raw_connection()
-            driver = _driver_of(connection)
-        try:
-            yield connection, driver
-        except asyncio.CancelledError:
-            driver.terminate()  # a statement may still be under way, so its state is unknown
-            raise
-        finally:
-            if not driver.is_closed() and driver.is_in_transaction():
-                driver.terminate()
-            await connection.close()
+        self._pool = Pool(url, settings.database_connections)
+        self.engine = self._pool.engine
+        self.close = self._pool.close
 
     @asynccontextmanager
     async def as_owner(self) -> AsyncIterator[asyncpg.Connection]:
         """Outside any tenant and any transaction: for checking a key, and for the server's own tables."""
-        async with self._checkout() as (_, driver):
-            yield driver
+        with self._pool.lent(await self._pool.take()) as link:
+            yield link.driver
 
     @asynccontextmanager
     async def begin(self, caller: Caller, *, lock: str | None) -> AsyncIterator[Tx]:
@@ -147,41 +122,16 @@ class Database:
         opening = f"BEGIN; SELECT {settings} WHERE {lock}" if lock else f"BEGIN READ ONLY; SELECT {settings}"
         deadline = time.monotonic() + WAIT_SECONDS
         while time.monotonic() < deadline:
-            async with self._checkout() as (connection, driver):
-                if await driver.execute(opening) == "SELECT 1":
-                    async with _committing(Tx(connection, driver, caller, self.limits)) as tx:
+            with self._pool.lent(await self._pool.take()) as link:
+                if await link.driver.execute(opening) == "SELECT 1":
+                    tx, token = Tx(link, caller, self.limits), current_keys.set(caller.keys)
+                    try:
                         yield tx
+                        if lock:
+                            await tx._commit()
+                    finally:
+                        current_keys.reset(token)
+                        await tx._end()
                     return
-                await driver.execute("ROLLBACK")
             await asyncio.sleep(fence.WRITER_POLL_SECONDS * random.uniform(0.5, 1.5))
         raise AppError(ErrorCode.UNAVAILABLE, "An erasure is holding this organization's writes. Try again shortly.")
-
-    async def close(self) -> None:
-        await self.engine.dispose()
-
-
-def _driver_of(connection: AsyncConnection) -> asyncpg.Connection:
-    assert connection.sync_connection
-    driver: Any = connection.sync_connection.connection.driver_connection
-    assert isinstance(driver, asyncpg.Connection)
-    return driver
-
-
-@asynccontextmanager
-async def _committing(tx: Tx) -> AsyncIterator[Tx]:
-    token = current_keys.set(tx.caller.keys)
-    try:
-        yield tx
-        if tx.in_transaction():
-            await tx.flush()
-        # Postgres answers COMMIT with ROLLBACK, and no error, when a failed statement was swallowed.
-        if await tx.driver.execute("COMMIT") != "COMMIT":
-            raise RuntimeError("The transaction had already failed.")
-    except Exception:
-        if not tx.driver.is_closed():
-            await tx.driver.execute("ROLLBACK")
-        raise
-    finally:
-        current_keys.reset(token)
-        if tx.in_transaction():
-            await tx.close()

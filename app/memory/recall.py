@@ -1,7 +1,7 @@
 """Finding the memories that answer a question: embed it, rank the space's index, and open the best rows."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -12,6 +12,7 @@ from sqlalchemy import BigInteger, any_, bindparam, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.core.context import Context
+from app.core.database import Tx
 from app.core.errors import AppError, invalid
 from app.core.logs import log
 from app.core.models import now
@@ -60,28 +61,49 @@ async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: Me
         raise invalid("`limit` must be at least 1.")
     question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
 
+    gateway = ctx.use(Gateway)
+
+    # Embedding is the longest step. In process it sends nothing anywhere, so it can start before the binding is read.
+    expected = gateway.expected_local(ctx.caller.org_id)
+    early = asyncio.ensure_future(_embed(ctx, expected, question))
     async with ctx.read() as tx:
-        place = await resolve_scope(tx, scope, writing=False)
-        conditions = only.conditions(tx)
-        embedder = await ctx.use(Gateway).find_embedder(ctx, tx)
-        model = embedder.model if embedder else None
-        space = await find_space(tx, place)
-        if space is None:
-            return Recalled([], RecallMode.HYBRID if embedder else RecallMode.TEXT, pending=0)
-        embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
-        cached = await ctx.use(IndexCache).find(tx, space, model)
-        allowed = await list_positions(tx, space, conditions) if cached and conditions else None
+        embedder = await gateway.find_embedder(ctx, tx)
+        search = partial(_search, ctx, scope, question, limit, only, embedder)
+        if embedder is expected:
+            return await search(tx, early)
+    embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
+    await embedding  # no transaction waits for another server
+    async with ctx.read() as tx:
+        return await search(tx, embedding)
+
+
+async def _search(
+    ctx: Context,
+    scope: Scope,
+    question: Question,
+    limit: int,
+    only: MemoryFilter,
+    embedder: Embedder | None,
+    tx: Tx,
+    embedding: Awaitable[NDArray[np.float32] | None],
+) -> Recalled:
+    model, conditions = embedder.model if embedder else None, only.conditions(tx)
+    space = await find_space(tx, await resolve_scope(tx, scope, writing=False))
+    cached = await ctx.use(IndexCache).find(tx, space, model) if space else None
+    allowed = await list_positions(tx, space, conditions) if space and cached and conditions else None
 
     vector = await embedding
-    search = partial(rank, question=question, vector=vector, limit=limit, among=allowed)
+    mode = RecallMode.TEXT if vector is None else RecallMode.HYBRID
+    order = partial(rank, question=question, vector=vector, limit=limit, among=allowed)
+    if space is None:
+        return Recalled([], mode, pending=0)
     if cached:
-        ranked, pending = await cached.search(search), cached.index.pending
+        ranked, pending = await cached.search(order), cached.index.pending
     else:
-        async with ctx.read() as tx:
-            with ctx.timed("scan"):
-                ranked = search(await index_candidates(tx, space, conditions, question, model, vector))
-            pending = await count_pending(tx, space, model)
-    return Recalled(await _open(ctx, space, ranked), RecallMode.TEXT if vector is None else RecallMode.HYBRID, pending)
+        with ctx.timed("scan"):
+            ranked = order(await index_candidates(tx, space, conditions, question, model, vector))
+        pending = await count_pending(tx, space, model)
+    return Recalled(await _open(tx, space, ranked), mode, pending)
 
 
 async def _embed(ctx: Context, embedder: Embedder | None, question: Question) -> NDArray[np.float32] | None:
@@ -93,10 +115,9 @@ async def _embed(ctx: Context, embedder: Embedder | None, question: Question) ->
         return None
 
 
-async def _open(ctx: Context, space: Space, ranked: Sequence[Ranked]) -> list[Hit]:
+async def _open(tx: Tx, space: Space, ranked: Sequence[Ranked]) -> list[Hit]:
     """Text always comes from the database, as the caller, so what was deleted a moment ago is never returned."""
-    async with ctx.read() as tx:
-        rows = await _ROWS.all(tx, space=space.id, positions=[each.position for each in ranked])
-        tx.end_users_read.add(space.end_user_id)
+    rows = await _ROWS.all(tx, space=space.id, positions=[each.position for each in ranked])
+    tx.end_users_read.add(space.end_user_id)
     found = {row.position: row for row in rows}
     return [Hit(found[each.position], each.score, each.signals) for each in ranked if each.position in found]

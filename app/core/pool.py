@@ -1,0 +1,106 @@
+"""The pool of database connections.
+
+SQLAlchemy's own crosses into a greenlet and back at both ends of every loan, which costs as much as a statement.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import asyncpg
+from pgvector.asyncpg import register_vector
+from sqlalchemy import NullPool
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+WAIT_SECONDS = 30
+
+
+class Link(NamedTuple):
+    """One connection, as SQLAlchemy and as asyncpg see it."""
+
+    connection: AsyncConnection
+    driver: asyncpg.Connection
+
+
+async def _connect(url: str) -> asyncpg.Connection:
+    driver = await asyncpg.connect(url, statement_cache_size=500, max_cached_statement_lifetime=0)
+    schema = await driver.fetchval("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'")
+    await register_vector(driver, schema=schema)
+    return driver
+
+
+class Pool:
+    def __init__(self, url: str, size: int) -> None:
+        # SQLAlchemy sends no BEGIN or COMMIT, so that ours can share a round trip with the tenant's settings.
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=partial(_connect, url),
+            isolation_level="AUTOCOMMIT",
+            poolclass=NullPool,
+            hide_parameters=True,
+        )
+        self._free = asyncio.Semaphore(size)
+        self._idle: list[Link] = []
+        self._returning: set[asyncio.Task[None]] = set()
+
+    async def take(self) -> Link:
+        if self._free.locked():
+            await asyncio.wait_for(self._free.acquire(), WAIT_SECONDS)
+        else:
+            await self._free.acquire()
+        try:
+            while self._idle:
+                if not (link := self._idle.pop()).driver.is_closed():
+                    return link
+                await _discard(link)  # Postgres has restarted since
+            connection = await self.engine.connect()
+            driver: Any = (await connection.get_raw_connection()).driver_connection
+            return Link(connection, driver)
+        except BaseException:
+            self._free.release()
+            raise
+
+    @contextmanager
+    def lent(self, link: Link) -> Iterator[Link]:
+        suspect = False
+        try:
+            yield link
+        except asyncio.CancelledError:
+            suspect = True  # a statement may still be under way
+            raise
+        finally:
+            self._give_back(link, suspect=suspect)
+
+    def _give_back(self, link: Link, *, suspect: bool) -> None:
+        """An open transaction is rolled back in the background, so that a reader need not wait for that."""
+        if suspect or link.driver.is_closed() or link.driver.is_in_transaction():
+            task = asyncio.create_task(self._reset(link, suspect))
+            self._returning.add(task)
+            task.add_done_callback(self._returning.discard)
+        else:
+            self._idle.append(link)
+            self._free.release()
+
+    async def _reset(self, link: Link, suspect: bool) -> None:
+        try:
+            if suspect:
+                await _discard(link)
+            else:
+                await link.driver.execute("ROLLBACK")
+                self._idle.append(link)
+        except Exception:
+            await _discard(link)
+        finally:
+            self._free.release()
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._returning, return_exceptions=True)
+        while self._idle:
+            await _discard(self._idle.pop())
+
+
+async def _discard(link: Link) -> None:
+    await link.connection.invalidate()
+    await link.connection.close()
