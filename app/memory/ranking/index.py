@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from app.memory.ranking.arrays import Floats, Ints, Mask, join, split, take
-from app.memory.ranking.layout import Layout
+from app.memory.ranking.layout import Layout, reading_order
 from app.memory.ranking.segment import Entry, Segment
 
 # Each segment adds to the cost of a search, and a write copies a whole one.
@@ -77,7 +77,7 @@ class SpaceIndex:
 
     def _arrange(self) -> _Arrangement:
         headers = join(*(segment.headers for segment in self._segments))
-        order = np.lexsort((headers.positions, headers.conversations))
+        order = reading_order(headers)
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order))
         placed = list(zip(self._segments, split(rows, self._segments), strict=True))

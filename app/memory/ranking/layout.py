@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from app.memory.ranking.arrays import Floats, Ints, Mask
-from app.memory.ranking.segment import NO_CONVERSATION, Headers
+from app.memory.ranking.segment import CONVERSATION_BITS, NO_CONVERSATION, Headers
 
 _LONGEST_PAUSE_SECONDS = 6 * 3600
 _BETWEEN_SITTINGS = 100_000
@@ -17,6 +17,8 @@ _BETWEEN_SITTINGS = 100_000
 _MARKERS = 4
 # However long a message is, the next one still follows on from it.
 _LONGEST_STRIDE = 60
+# Length dilutes a memory's words, but a whole document must still be found by one of them.
+_MOST_LENGTH = 10
 
 
 class Layout(NamedTuple):
@@ -44,10 +46,18 @@ class Layout(NamedTuple):
             positions=headers.positions,
             seconds=headers.seconds,
             facts=facts,
-            lengths=np.divide(words, means.take(facts), dtype=np.float32),
+            lengths=np.minimum(words / means.take(facts), _MOST_LENGTH).astype(np.float32),
             places=places,
             turns=np.where(opens, 2, _changes(headers.voices)).cumsum(),
         )
+
+
+def reading_order(headers: Headers) -> Ints:
+    """By conversation, then by position. Sorting one packed key is several times as fast as `np.lexsort`."""
+    stored, spare_bits = headers.positions.argsort(kind="stable"), 63 - CONVERSATION_BITS
+    keys = headers.conversations.take(stored) << spare_bits | np.arange(len(stored))
+    order: Ints = stored.take(np.sort(keys) & (2**spare_bits - 1))
+    return order
 
 
 def _previous(column: Ints) -> Ints:

@@ -20,7 +20,7 @@ _DILUTING_LENGTH = 7
 # Keeps one shared word from outweighing meaning in a short question, or in a small space where any word is rare.
 _RARITY_FLOOR = 10
 # Until it is embedded, a memory is taken to be as close in meaning as its words suggest.
-_MEANING_FROM_WORDS = 3
+_MEANING_FROM_WORDS = 3.5
 # Each further name counts this share of the one before, since a question names its subject first.
 _NEXT_NAME = 0.25
 # People tell of things in the days after they happen.

@@ -11,11 +11,15 @@ from app.memory.ranking.terms import TermHash, Trait, date_markers, speaker_mark
 
 _MOST_TERMS, _MOST_PERIODS = 32, 4
 _PAST_TENSE = frozenset(("did", "was", "were", "had", "said", "happened"))
-_ASKS_FOR = {
-    Trait.TIME: re.compile(r"^(?:\w+ )?when\b|\bhow long\b|\b(?:what|which) (?:year|month|week|day|date|time)\b"),
-    Trait.NAME: re.compile(r"\b(?:where|who|which|names?|called)\b"),
-    Trait.NUMBER: re.compile(r"\bhow (?:many|much|old|often)\b"),
-}
+# Each group is named for the trait that it asks for. A late "when" is not a question word.
+_ASKS_FOR = re.compile(
+    r"""\b(?:
+        (?P<TIME> ^(?:\w+\s)?when | how\slong | (?:what|which)\s(?:year|month|week|day|date|time) )
+      | (?P<NUMBER> how\s(?:many|much|old|often) )
+      | (?P<NAME> where | who | which | names? | called )
+    )\b""",
+    re.VERBOSE,
+)
 
 
 class Question(NamedTuple):
@@ -40,7 +44,7 @@ class Question(NamedTuple):
             terms=[hash(term) for term in by_stem],
             speakers=[hash(speaker_marker(word)) for word in by_stem.values()],
             dates=[hash(marker) for period in named for marker in date_markers(period)],
-            wanted=[hash(trait) for trait, pattern in _ASKS_FOR.items() if pattern.search(phrase)],
+            wanted=[hash(Trait[name]) for name in {str(match.lastgroup) for match in _ASKS_FOR.finditer(phrase)}],
             whole=hash(text_marker(text, found)),
             traits=(hash(Trait.NAME), hash(Trait.PERSONAL), hash(Trait.ASKS)),
             # "What shall I cook today?" is not about what was said today; "What did I say today?" is.

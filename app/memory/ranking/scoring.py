@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def rank(
     signals = (_WEIGHTS @ features(matches, priors, layout)).astype(np.float64)
     scores = signals.sum(axis=0)
     best = _best(scores, allowed, layout.positions, limit)
-    explained = [dict(zip(_SIGNALS, parts, strict=False)) for parts in signals.take(best, axis=1).T.tolist()]
+    explained = map(dict, map(zip, repeat(_SIGNALS), signals.take(best, axis=1).T.tolist()))
     return list(map(Ranked, layout.positions[best].tolist(), scores[best].tolist(), explained))
 
 

@@ -11,7 +11,7 @@ import simsimd
 
 from app.memory.ranking.arrays import Floats, Ints, Mask, join, take
 
-NO_CONVERSATION = 0
+NO_CONVERSATION, CONVERSATION_BITS = 0, 39
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -106,8 +106,10 @@ class Segment:
 
 
 def _header(entry: Entry) -> tuple[int, ...]:
-    # 61 bits of the id tell a space's conversations apart without a table of them.
-    conversation = NO_CONVERSATION if entry.conversation is None else hash(entry.conversation) + 1
+    # So many bits of the id tell a space's conversations apart without a table of them.
+    conversation = (
+        NO_CONVERSATION if entry.conversation is None else hash(entry.conversation) % (2**CONVERSATION_BITS - 1) + 1
+    )
     voice = entry.terms[0] if len(entry.terms) else 0
     chunks = 0 if entry.vectors is None else len(entry.vectors)
     return entry.position, conversation, round(entry.occurred_at), voice, len(entry.terms), chunks

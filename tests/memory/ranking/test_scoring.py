@@ -69,6 +69,12 @@ def test_a_long_memory_scores_by_its_best_chunk():
     assert ask(index, "anything", QUERY)[0].position == 2
 
 
+def test_a_document_is_found_by_one_of_its_words():
+    document = entry(300, " ".join(f"part{number}" for number in range(5000)))
+    index = index_of(*(embedded(at, f"I wrote note {at}") for at in range(300)), document)
+    assert ask(index, "part4417", QUERY)[0].position == 300
+
+
 @pytest.mark.parametrize("others", [1, 300])
 def test_a_pending_memory_is_first_for_its_words(others):
     index = index_of(*(embedded(at, f"I wrote note {at}") for at in range(others)), entry(others, "My locker is 4417"))
