@@ -121,7 +121,8 @@ def _open_session(graph: Path, *, threads: int) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # no busy waiting between runs
+    # Spinning saves a tenth on an idle machine, and costs a half on a busy one.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
