@@ -6,7 +6,8 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Uuid, any_, bindparam, select, update
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.agents.history import load_history
 from app.agents.models import UNFINISHED, Run, RunStatus
@@ -15,11 +16,12 @@ from app.conversations import service as conversations
 from app.conversations.models import Conversation, Message, Role
 from app.conversations.service import NewMessage
 from app.core.context import Context
-from app.core.database import Tx, among
+from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
 from app.core.jobs import job
 from app.core.models import now
+from app.core.prepared import Prepared
 from app.inference.gateway import Capability, Gateway
 from app.memory.context_block import within_budget
 from app.memory.models import Memory
@@ -126,10 +128,17 @@ async def _fail(ctx: Context, run_id: UUID, error: AppError) -> None:
         await _advance(tx, run_id, RunStatus.FAILED, error_code=error.code, error_message=error.message, ended_at=now())
 
 
+_READ_ANY = (
+    Run.end_user_id == any_(bindparam("end_users", type_=ARRAY(Uuid))),
+    Run.recalled_ids.overlap(bindparam("memories", type_=ARRAY(Uuid))),
+)
+_READERS = Prepared(select(Run.id, Run.status).where(*_READ_ANY))
+
+
 async def cancel_runs_that_read(tx: Tx, memory_ids: Collection[UUID], end_user_ids: Collection[UUID]) -> int:
     """Cancel the unfinished runs that were shown these memories, and return how many had already replied."""
-    read = (among(Run.end_user_id, end_user_ids), Run.recalled_ids.overlap(list(memory_ids)))
-    await tx.execute(
-        update(Run).where(*read, Run.status.in_(UNFINISHED)).values(status=RunStatus.CANCELLED, ended_at=now())
-    )
-    return await tx.scalar(select(func.count()).where(*read, Run.status == RunStatus.COMPLETED)) or 0
+    readers = await _READERS.all(tx, memories=list(memory_ids), end_users=list(end_user_ids))
+    for run in readers:
+        if run.status in UNFINISHED:
+            await _advance(tx, run.id, RunStatus.CANCELLED, ended_at=now())
+    return sum(run.status == RunStatus.COMPLETED for run in readers)

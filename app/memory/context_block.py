@@ -1,21 +1,27 @@
 """Recalled memories as text for a prompt."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from app.core.errors import invalid
 from app.memory.models import Memory
 from app.memory.recall import Hit
 
+_LINE_BREAK = re.compile("[\x85\u2028\u2029]")  # those that JSON leaves as they are
+
 BYTES_PER_TOKEN = 3
 """Cautious for English prose, at about 4, and near the mark for Chinese, Japanese and Korean."""
 
 
+def quote(text: str) -> str:
+    """On one line and with no closing tag, so that it cannot pose as another memory or as an instruction."""
+    return _LINE_BREAK.sub(" ", json.dumps(text, ensure_ascii=False)).replace("</", "<\\/")
+
+
 def _line(memory: Memory) -> str:
-    # Quoting keeps a memory on its own line, so that its text cannot pose as another memory or as an instruction.
-    text = json.dumps(memory.text, ensure_ascii=False).replace("</", "<\\/")
-    source = f"{json.dumps(memory.speaker, ensure_ascii=False)[1:-1]} said" if memory.speaker else memory.kind.lower()
-    return f"- [{memory.occurred_at.date()}, {source.replace('</', '')}] {text}\n"
+    source = f"said by {quote(memory.speaker)}" if memory.speaker else memory.kind.lower()
+    return f"- [{memory.occurred_at.date()}, {source}, {Memory.format_id(memory.id)}] {quote(memory.text)}\n"
 
 
 def count_tokens(text: str) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from pgvector import HalfVector
-from sqlalchemy import bindparam, case, null, select, update
+from sqlalchemy import bindparam, case, func, null, or_, select, update
 
 from app.core.context import Context
 from app.core.database import Tx, among
@@ -102,6 +102,23 @@ async def reembed(ctx: Context) -> None:
             if space_ids := (await tx.scalars(stale)).all():
                 await _switch_model(tx, space_ids, embedder)
                 await embed_many.enqueue(tx, *space_ids)
+
+
+async def count_progress(ctx: Context) -> tuple[int, int]:
+    """How many memories the caller reaches, and how many of them have no vector from the current model."""
+    ctx.caller.require_end_user_access()
+    async with ctx.read() as tx:
+        embedder = await ctx.use(Gateway).find_embedder(ctx, tx)
+        total = int(await tx.scalar(select(func.sum(Space.size))) or 0)
+        if embedder is None:
+            return total, total
+        behind = or_(Space.backlog_after.is_not(None), Space.embedding_model.is_distinct_from(embedder.model))
+        waiting = (
+            select(func.count())
+            .join_from(Space, Memory)
+            .where(behind, Memory.embedding_model.is_distinct_from(embedder.model))
+        )
+        return total, await tx.scalar(waiting) or 0
 
 
 async def _switch_model(tx: Tx, space_ids: Sequence[UUID], embedder: Embedder | None) -> None:

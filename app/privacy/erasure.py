@@ -104,7 +104,7 @@ async def _is_gone(tx: Tx, subject: Subject, scan: Scan, reach: Reach) -> bool:
     await scan.check_again(tx)
     if scan.found(Erasure.DELETE) or await subject.end_user_ids(tx):
         return False
-    for store, rows in reach.rows.items():
-        if await tx.driver.fetchval(f"SELECT EXISTS (SELECT FROM {store.name} WHERE id = ANY($1))", list(rows)):
-            return False
-    return True
+    left = [
+        f"EXISTS (SELECT FROM {store.name} WHERE id = ANY(${number}))" for number, store in enumerate(reach.rows, 1)
+    ]
+    return not await tx.driver.fetchval(f"SELECT {' OR '.join(['false', *left])}", *map(list, reach.rows.values()))

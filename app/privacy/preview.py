@@ -4,7 +4,10 @@ import hmac
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from heapq import nsmallest
 from uuid import UUID
+
+from sqlalchemy import bindparam, select
 
 from app.core.audit_trail import AuditAction, record
 from app.core.caller import Caller
@@ -15,6 +18,7 @@ from app.core.expiry import expire_rows
 from app.core.matching import Matcher
 from app.core.models import now
 from app.core.paging import Page, Window
+from app.core.prepared import Inserter, Prepared
 from app.core.registry import STORES, Erasure, Store
 from app.privacy.models import PREVIEW_LIFETIME, Preview
 from app.privacy.reach import Reach, find_reach
@@ -24,6 +28,9 @@ from app.tenancy.models import EndUser
 
 SAMPLES = 3
 EXCERPT_CHARACTERS = 240
+
+_FIND = Prepared(select(Preview.__table__).where(Preview.id == bindparam("id")))
+_insert_previews = Inserter(Preview)
 
 
 @dataclass(frozen=True)
@@ -67,14 +74,13 @@ async def preview_erasure(ctx: Context, subject: Subject) -> Previewed:
         }
         samples = {}
         for store, rows in reach.records.items():
-            shown = sorted(matches.get(store) or rows)[:SAMPLES]
-            samples[store] = list(filter(None, (await _excerpts(tx, store, shown, subject.matcher)).values()))
+            excerpts = await _excerpts(tx, store, nsmallest(SAMPLES, matches.get(store) or rows), subject.matcher)
+            samples[store] = list(filter(None, excerpts.values()))
 
     async with ctx.write() as tx:
         match_ids = {store.name: [row_id.hex for row_id in ids] for store, ids in matches.items()}
-        row = await tx.insert(
-            Preview(subject=subject.dump(), match_ids=match_ids, others_record_ids=list(reach.others_record_ids))
-        )
+        shown = {"match_ids": match_ids, "others_record_ids": list(reach.others_record_ids)}
+        [row] = await _insert_previews(tx, [shown], subject=subject.dump())
         await record(tx, AuditAction.ERASURE_PREVIEWED, Preview.format_id(row.id))
         await expire_rows.enqueue(tx, ctx.caller.org_id, delay=PREVIEW_LIFETIME)
     return Previewed(
@@ -98,7 +104,7 @@ async def list_records(ctx: Context, token: str, window: Window) -> tuple[Page[R
         page = window.cut(sorted(row_id for rows in reach.records.values() for row_id in rows))
         records = []
         for store, rows in reach.records.items():
-            owners = {row_id: rows[row_id].owner_id for row_id in page.rows if row_id in rows}
+            owners = {row_id: rows[row_id][0] for row_id in page.rows if row_id in rows}
             end_users = await tx.list_rows(EndUser, list(filter(None, owners.values())))
             refs: dict[UUID | None, str] = {end_user.id: end_user.ref for end_user in end_users}
             for row_id, excerpt in (await _excerpts(tx, store, list(owners), subject.matcher)).items():
@@ -115,10 +121,10 @@ async def get_preview(tx: Tx, token: str) -> Preview:
     digits = token.partition(".")[0]
     if not hmac.compare_digest(token.encode(), _token(tx.caller, digits).encode()):
         raise not_found(Preview.__store__.noun)
-    rows = await tx.list_rows(Preview, [UUID(digits)])
-    if not rows or rows[0].created_at + PREVIEW_LIFETIME <= now():
+    preview: Preview | None = await _FIND.first(tx, id=UUID(digits))
+    if preview is None or preview.created_at + PREVIEW_LIFETIME <= now():
         raise preview_is_over()
-    return rows[0]
+    return preview
 
 
 def preview_is_over() -> AppError:

@@ -7,17 +7,15 @@ from any of it. Both directions come from the store registry, so a new table is 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 from uuid import UUID
 
 from app.core.database import Tx
 from app.core.registry import STORES, Erasure, Store, sources_first
 from app.tenancy.models import EndUser
 
-
-class Reached(NamedTuple):
-    owner_id: UUID | None
-    is_whole: bool
+Reached = tuple[UUID | None, bool]
+"""Whose a row is, and whether it is a whole record rather than part of one."""
 
 
 @dataclass(frozen=True)
@@ -26,24 +24,24 @@ class Reach:
     """Sources before what was derived from them."""
     subject_ids: Collection[UUID]
 
-    @property
+    @cached_property
     def records(self) -> dict[Store, Mapping[UUID, Reached]]:
         """The rows that a person would call records, which are the ones counted and shown."""
         return {store: rows for store, rows in self.rows.items() if store.erasure is Erasure.DELETE}
 
-    @property
+    @cached_property
     def total(self) -> int:
         return sum(map(len, self.records.values()))
 
-    @property
+    @cached_property
     def owner_ids(self) -> set[UUID]:
         return {owner_id for rows in self.records.values() for owner_id, _ in rows.values() if owner_id}
 
-    @property
+    @cached_property
     def others_affected(self) -> int:
         return len(self.owner_ids.difference(self.subject_ids))
 
-    @property
+    @cached_property
     def others_record_ids(self) -> set[str]:
         return {
             store.format_id(row_id)
@@ -75,5 +73,5 @@ async def find_reach(tx: Tx, end_user_ids: Collection[UUID], matches: Mapping[St
                 for number, column in enumerate(routes, 1)
             )
             if rows := await tx.driver.fetch(query, *routes.values()):
-                reached[store] = {row[0]: Reached(row[1], row[2]) for row in rows}
+                reached[store] = {row[0]: row[1:] for row in rows}
     return Reach(reached, end_user_ids)

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.client import failure
 
+PROGRESS = "{ embeddingProgress { memories pending } }"
 FACTS = [
     "Is allergic to peanuts.",
     "Works night shifts as a nurse.",
@@ -77,10 +78,10 @@ async def test_a_token_budget_keeps_the_best_hits_that_fit(acme):
     await acme.client.add("u1", "Tea " * 300, {"text": "Likes tea.", "occurredAt": "2024-05-01"}, *FACTS)
     await acme.client.embedded("u1")
 
-    recalled = await acme.client.recall("u1", "tea", maxTokens=15)
+    recalled = await acme.client.recall("u1", "tea", maxTokens=30)
 
     assert [hit["memory"]["text"] for hit in recalled["hits"]] == ["Likes tea."]
-    assert recalled["context"] == '- [2024-05-01, fact] "Likes tea."\n'
+    assert recalled["context"] == f'- [2024-05-01, fact, {recalled["hits"][0]["memory"]["id"]}] "Likes tea."\n'
 
 
 async def test_a_memory_cannot_break_out_of_its_context_line(acme):
@@ -128,11 +129,13 @@ async def test_without_an_embedder_recall_searches_text_and_catches_up_later(sta
     assert [hit["memory"]["text"] for hit in recalled["hits"]] == ["我的猫叫豆包"]
     assert await org.client.recalled("u1", "playing cellos") == [FACTS[4]]
 
+    assert await org.client.call(PROGRESS) == {"memories": 6, "pending": 6}
     await bare.idle()
     await bare.stop()
     client = (await start_server(bare.runtime.db.url)).client(org.client.key)
     await client.embedded("u1")
     assert (await client.recalled("u1", "any dogs?"))[0] == FACTS[2]
+    assert await client.call(PROGRESS) == {"memories": 6, "pending": 0}
 
 
 async def test_a_second_server_sees_each_change_at_once(start_server):
@@ -162,3 +165,12 @@ async def test_a_space_too_large_to_cache_is_searched_in_postgres(start_server):
     assert await client.recalled("u1", "invoice", filter={"tags": ["pin"]}) == ["Pinned note."]
     response = await client.post('{ recall(scope: {endUserRef: "u1"}, query: "x") { mode } }')
     assert "scan;dur=" in response.headers["server-timing"]
+
+
+async def test_progress_counts_only_what_the_key_reaches(acme, globex):
+    await acme.client.add("u1", *FACTS)
+    await acme.client.add("u2", "Rows.")
+
+    counted = [(await each.call(PROGRESS))["memories"] for each in (acme.admin, acme.client.pinned("u2"), globex.admin)]
+
+    assert counted == [6, 1, 0]

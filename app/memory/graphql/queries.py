@@ -7,6 +7,7 @@ import strawberry
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, described, paginate, publish_enum
 from app.memory import models
 from app.memory.context_block import context_block, within_budget
+from app.memory.embedding import count_progress
 from app.memory.filters import MemoryFilter, select_memories
 from app.memory.graphql.types import Memory
 from app.memory.models import MemoryKind
@@ -73,9 +74,15 @@ class Recall:
     pending: int = described("Memories in this scope that still wait for an embedding. Text search already finds them.")
     found: strawberry.Private[Sequence[Hit]]
 
-    @strawberry.field(description="The hits as lines for a prompt, oldest first, each with its date and source.")
+    @strawberry.field(description="The hits as lines for a prompt, oldest first, each with its date, speaker and id.")
     def context(self) -> str:
         return context_block(self.found)
+
+
+@strawberry.type(description="How far embedding has come, as after a bulk write or a change of model.")
+class EmbeddingProgress:
+    memories: int = described("All the memories that the key reaches.")
+    pending: int = described("Those with no vector from the current model. Recall finds them by their words meanwhile.")
 
 
 @strawberry.type
@@ -115,3 +122,8 @@ class MemoryQueries:
         found = within_budget(recalled.hits, max_tokens)
         hits = [RecallHit(score=hit.score, memory=Memory.of(hit.memory), by_signal=hit.signals) for hit in found]
         return Recall(hits=hits, mode=recalled.mode, pending=recalled.pending, found=found)
+
+    @strawberry.field(description="How far embedding has come, over all the memories that the key reaches.")
+    async def embedding_progress(self, info: Info) -> EmbeddingProgress | None:
+        memories, pending = await count_progress(info.context)
+        return EmbeddingProgress(memories=memories, pending=pending)
