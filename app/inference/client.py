@@ -25,6 +25,7 @@ _MEANINGS = {
     413: "the input is too long",
     429: "a rate limit or quota was reached",
 }
+_MEANINGS_BY_CLASS = {3: "redirects are not followed; check the base URL", 4: "it was rejected"}
 
 
 class ProviderClient:
@@ -108,7 +109,7 @@ def _raise_failure(response: Response, body: dict[str, Any]) -> None:
             transient = False
         case _:
             transient = status in (408, 409, 429) or status >= 500
-    meaning = _MEANINGS.get(status, "redirects are not followed" if 300 <= status < 400 else "the provider failed")
+    meaning = _MEANINGS.get(status) or _MEANINGS_BY_CLASS.get(status // 100, "the provider failed")
     wait = response.headers.get("Retry-After", "")
     raise ProviderError(
         f"got status {status}: {meaning}",

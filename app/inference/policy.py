@@ -35,9 +35,9 @@ _REFUSALS = {
     ),
     EvidenceState.MODEL_NO_ZDR_ENDPOINT: "OpenRouter lists no zero-data-retention endpoint for it. Bind another model",
     EvidenceState.EVIDENCE_STALE: (
-        "OpenRouter's list of endpoints was last confirmed over 6 hours ago. Set the policy again to fetch it now"
+        "OpenRouter's list was last confirmed over 6 hours ago. Set the policy again to fetch it now"
     ),
-    EvidenceState.NO_EVIDENCE: "OpenRouter's list of endpoints was never confirmed. Set the policy again to fetch it now",
+    EvidenceState.NO_EVIDENCE: "OpenRouter's list was never confirmed. Set the policy again to fetch it now",
 }
 
 

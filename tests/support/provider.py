@@ -1,4 +1,4 @@
-"""A model provider on loopback: OpenRouter under `/api/v1`, and a plain OpenAI-compatible server under any other root."""
+"""A model provider on loopback: OpenRouter under `/api/v1`, and an OpenAI-compatible server under any other root."""
 
 import asyncio
 import socket
