@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from pgvector import HalfVector
-from sqlalchemy import ColumnElement, Float, Integer, any_, func, literal, select, union
+from sqlalchemy import BigInteger, ColumnElement, Float, Integer, any_, func, literal, select, union
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.core.database import Tx
@@ -13,7 +13,8 @@ from app.memory.index_cache import ENTRIES, entry_of
 from app.memory.models import HalfVec, Memory, Space
 from app.memory.ranking import Question, SpaceIndex
 
-CANDIDATES = 500
+CANDIDATES = 200
+NEIGHBOURS = 2
 
 
 async def index_candidates(
@@ -35,7 +36,10 @@ async def index_candidates(
         sources.append(
             allowed.where(Memory.embedding_model == model).order_by(select(func.min(distance)).scalar_subquery())
         )
-    query = ENTRIES.where(Memory.position.in_(union(*sources)))
+    # With what was stored around them, or two far-apart messages would be taken for neighbours.
+    found = await tx.scalars(union(*sources))
+    around = {position + step for position in found for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}
+    query = ENTRIES.where(Memory.position == any_(literal(list(around), ARRAY(BigInteger))), *conditions)
     index = SpaceIndex()
     index.put([entry_of(row) for row in await tx.execute(query, {"space": space.id, "model": model})])
     return index

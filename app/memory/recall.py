@@ -26,6 +26,9 @@ from app.memory.ranking import Question, Ranked, Signal, rank
 from app.memory.spaces import find_space
 from app.tenancy.scope import Scope, resolve_scope
 
+QUERY_END_CHARACTERS = 2_000
+"""Of a long query only the two ends are read, which is where its point usually is."""
+
 _SHOWN = ("id", "position", "kind", "text", "speaker", "tags", "meta", "source_message_id")
 _ROWS = Prepared(
     select(*Memory.__table__.c[*_SHOWN, "occurred_at", "created_at", "updated_at"]).where(
@@ -59,6 +62,8 @@ async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: Me
     ctx.limits.check("`limit`", limit, "max_page_items")
     if limit < 1:
         raise invalid("`limit` must be at least 1.")
+    if len(query) > 2 * QUERY_END_CHARACTERS:
+        query = f"{query[:QUERY_END_CHARACTERS]} {query[-QUERY_END_CHARACTERS:]}"
     question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
 
     gateway = ctx.use(Gateway)
