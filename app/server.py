@@ -1,6 +1,5 @@
 """Putting the parts together: the database, the runtime, and the ASGI application with its job worker."""
 
-import asyncio
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,6 +8,8 @@ from starlette.applications import Starlette
 
 from app.api.rate_limit import RateLimit
 from app.api.routes import build_routes
+from app.core.background import Background
+from app.core.bus import Bus
 from app.core.context import Runtime
 from app.core.database import Database
 from app.core.keyring import open_keyring
@@ -39,7 +40,15 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
     try:
         keyring = await open_keyring(settings, db)
         yield Runtime(
-            settings, db, keyring, outbound, gateway, IndexCache(settings), RateLimit(settings.max_requests_per_second)
+            settings,
+            db,
+            keyring,
+            outbound,
+            gateway,
+            Background(),
+            Bus(url),
+            IndexCache(settings),
+            RateLimit(settings.max_requests_per_second),
         )
     finally:
         await gateway.close()
@@ -50,10 +59,12 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
 def build_app(runtime: Runtime) -> Starlette:
     @asynccontextmanager
     async def background_work(_: Starlette) -> AsyncIterator[None]:
-        expiring = asyncio.create_task(runtime.use(IndexCache).keep_expiring())
+        background = runtime.use(Background)
+        background.start(runtime.use(IndexCache).keep_expiring())
+        background.start(runtime.use(Bus).keep_listening())
         async with Worker(runtime, find_system_caller).running():
             yield
-        expiring.cancel()
+        await background.stop()
 
     application = Starlette(routes=build_routes(runtime.settings), lifespan=background_work)
     application.state.runtime = runtime

@@ -70,6 +70,9 @@ class Settings(BaseSettings):
     embeddings_api_key: SecretStr | None = None
     embeddings_base_url: str | None = None
 
+    # Runs
+    run_lease_seconds: PositiveFloat = 15
+
     # Recall
     index_cache_mb: PositiveInt = 200
 
@@ -91,3 +94,7 @@ class Settings(BaseSettings):
     max_history_runs: PositiveInt = 20
     max_history_characters: PositiveInt = 48_000
     max_run_seconds: PositiveFloat = 300
+    max_run_steps: PositiveInt = 10
+    max_run_tokens: PositiveInt = 500_000
+    max_reply_tokens: PositiveInt = 8_192
+    max_approval_hours: PositiveFloat = 24

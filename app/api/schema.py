@@ -7,7 +7,10 @@ from graphql import GraphQLObjectType, GraphQLSchema, print_schema
 from strawberry.scalars import JSON
 from strawberry.schema.config import StrawberryConfig
 
-from app.agents.graphql import RunMutations, RunQueries
+from app.agents.graphql.agents import AgentMutations, AgentQueries
+from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
+from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
+from app.agents.graphql.runs import RunMutations, RunQueries
 from app.audit.graphql import AuditQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
@@ -26,7 +29,9 @@ _OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
 class Query(
     MemoryQueries,
     ConversationQueries,
+    AgentQueries,
     RunQueries,
+    ApprovalQueries,
     PreviewQueries,
     ReceiptQueries,
     InferenceQueries,
@@ -45,7 +50,9 @@ class Query(
 class Mutation(
     MemoryMutations,
     ConversationMutations,
+    AgentMutations,
     RunMutations,
+    ApprovalMutations,
     ErasureMutations,
     InferenceMutations,
     TenancyMutations,
@@ -53,9 +60,16 @@ class Mutation(
     pass
 
 
+@strawberry.type(description="Over WebSocket (`graphql-transport-ws`) or server-sent events.")
+class Subscription(RunSubscriptions):
+    pass
+
+
 def _build() -> GraphQLSchema:
     config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar})
-    built = strawberry.Schema(Query, Mutation, types=NODE_TYPES.values(), config=config)._schema
+    built = strawberry.Schema(
+        Query, Mutation, Subscription, types=[*NODE_TYPES.values(), *EVENT_TYPES], config=config
+    )._schema
     for root in (built.query_type, built.mutation_type):
         assert isinstance(root, GraphQLObjectType)
         for field in root.fields.values():

@@ -32,11 +32,13 @@ publish_enum(
     API_CLIENT_CREATED="A client was added.",
     KEY_CREATED="A key was issued. The targets are the key and its owner.",
     KEY_REVOKED="A key was revoked.",
+    AGENT_CREATED="An agent was created.",
+    AGENT_UPDATED="An agent's settings were changed.",
     POLICY_SET="The inference policy was set.",
     PROVIDER_BOUND="A model was bound to a capability.",
     PROVIDER_UNBOUND="A binding was removed.",
     ERASURE_PREVIEWED="Someone searched for a person, or paged through what was found. The target is the preview.",
-    ERASURE_EXECUTED="A person was erased. The targets are the receipt and its preview.",
+    ERASURE_EXECUTED="A person or an agent was erased. The targets are the receipt and its preview.",
     END_USER_DATA_READ="A member read end users' data. The targets are those end users.",
 )
 

@@ -25,7 +25,7 @@ from app.core.graphql import (
     publish_enum,
 )
 from app.core.paging import Window
-from app.tenancy.graphql.types import EndUser, ScopeInput
+from app.tenancy.graphql.types import AgentFilter, EndUser, EndUserFilter, ScopeInput
 
 publish_enum(Role, "Who a message is from.", USER="A person.", ASSISTANT="A model.", TOOL="A tool's result.")
 
@@ -109,8 +109,8 @@ class ConversationQueries:
     async def conversations(
         self,
         info: Info,
-        end_user_ref: Annotated[str | None, about("Only this end user's.")] = None,
-        agent_id: Annotated[strawberry.ID | None, about("Only those with this agent.")] = None,
+        end_user_ref: EndUserFilter = None,
+        agent_id: AgentFilter = None,
         api_client_id: Annotated[strawberry.ID | None, about("Only this client's.")] = None,
         key: Annotated[str | None, about("Only those with this `conversationKey`.")] = None,
         first: First = None,

@@ -6,16 +6,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import Select, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from app.conversations.models import Conversation, Message, Role
 from app.core.caller import Caller
 from app.core.database import Tx
+from app.core.errors import not_found
 from app.core.models import new_id, now
-from app.core.prepared import Inserter, Prepared
-from app.tenancy.models import EndUser
-from app.tenancy.scope import Place, Scope, select_end_users
+from app.core.prepared import Inserter, Prepared, columns_of
+from app.tenancy.scope import Place, Scope, owned_within
 
 _NEW = ("org_id", "id", "created_at", "updated_at", "client_id", "end_user_id", "agent_id", "key", "key_hash")
 _UPSERT = insert(Conversation).values({name: bindparam(name) for name in (*_NEW, "last_position")})
@@ -27,7 +27,13 @@ _OPEN = Prepared(
             "updated_at": _UPSERT.excluded.updated_at,
             "last_position": Conversation.last_position + _UPSERT.excluded.last_position,
         },
-    ).returning(*(column for column in Conversation.__table__.columns if column.server_default is None))
+    ).returning(*columns_of(Conversation))
+)
+_MAKE_ROOM = Prepared(
+    update(Conversation)
+    .where(Conversation.id == bindparam("conversation"))
+    .values(last_position=Conversation.last_position + bindparam("room"), updated_at=bindparam("at"))
+    .returning(*columns_of(Conversation))
 )
 _insert_messages = Inserter(Message)
 
@@ -68,9 +74,9 @@ async def open_conversation(tx: Tx, place: Place, end_user_id: UUID, key: str | 
 
 async def make_room(tx: Tx, conversation_id: UUID, *, room: int) -> Conversation:
     """As `open_conversation`, for a thread whose id is known."""
-    conversation = await tx.get_row(Conversation, conversation_id, lock=True)
-    conversation.last_position += room
-    conversation.updated_at = now()
+    conversation: Conversation | None = await _MAKE_ROOM.first(tx, conversation=conversation_id, room=room, at=now())
+    if conversation is None:
+        raise not_found(Conversation.__store__.noun)
     return conversation
 
 
@@ -99,10 +105,7 @@ async def append_messages(
 
 
 def select_conversations(caller: Caller, scope: Scope, key: str | None) -> Select[Conversation]:
-    end_users = select_end_users(caller, scope.ref, scope.client_id)
-    query = select(Conversation)
-    if end_users.whereclause is not None:
-        query = query.where(Conversation.end_user_id.in_(end_users.with_only_columns(EndUser.id)))
+    query = select(Conversation).where(*owned_within(caller, scope, Conversation.end_user_id))
     if caller.client_id:  # row-level security says the same, but not in a form that can use the index
         query = query.where(Conversation.client_id == caller.client_id)
     if scope.agent_id:
@@ -115,9 +118,7 @@ async def update_conversation(tx: Tx, conversation_id: UUID, changes: Mapping[st
     tx.limits.check_label("title", changes.get("title"))
     tx.limits.check_metadata("metadata", changes.get("meta"))
     conversation = await tx.get_row(Conversation, conversation_id, lock=True)
-    for name, value in changes.items():
-        setattr(conversation, name, value)
-    conversation.updated_at = now()
+    conversation.assign({**changes, "updated_at": now()})
     return conversation
 
 

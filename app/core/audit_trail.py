@@ -21,6 +21,8 @@ class AuditAction(StrEnum):
     API_CLIENT_CREATED = "API_CLIENT_CREATED"
     KEY_CREATED = "KEY_CREATED"
     KEY_REVOKED = "KEY_REVOKED"
+    AGENT_CREATED = "AGENT_CREATED"
+    AGENT_UPDATED = "AGENT_UPDATED"
     POLICY_SET = "POLICY_SET"
     PROVIDER_BOUND = "PROVIDER_BOUND"
     PROVIDER_UNBOUND = "PROVIDER_UNBOUND"
@@ -53,5 +55,6 @@ async def record(tx: Tx, action: AuditAction, *target_ids: str) -> None:
 def _note_end_user(session: Session, row: Any) -> None:
     """Notice whose data a transaction loads, so that no resolver has to remember to."""
     tx = async_session(session)
-    if isinstance(tx, Tx) and (column := row.__store__.end_user) and (end_user_id := getattr(row, column)):
-        tx.end_users_read.add(end_user_id)
+    if isinstance(tx, Tx):
+        columns = filter(None, (row.__store__.end_user, row.__store__.author))
+        tx.end_users_read.update(filter(None, (getattr(row, column) for column in columns)))

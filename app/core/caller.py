@@ -43,6 +43,10 @@ class Caller:
         """The same actor with every row of the organization in sight, once a service has checked that they may."""
         return replace(self, is_admin=True, pinned_ref=None)
 
+    def as_end_user(self, client_id: UUID, ref: str) -> Self:
+        """Work on one end user's behalf sees no more than their own pinned request would."""
+        return replace(self, client_id=client_id, member_id=None, is_admin=False, may_erase=False, pinned_ref=ref)
+
     def _require(self, allowed: bool, needs: str) -> None:
         if not allowed:
             raise AppError(ErrorCode.FORBIDDEN, f"This needs {needs}.")

@@ -1,5 +1,6 @@
 """What every tenant table has in common."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 from uuid import UUID
@@ -76,6 +77,10 @@ class TenantRow(Base):
             xid = func.pg_current_xact_id()
             table.append_column(Column("written_xid", Xid8, nullable=False, server_default=xid, onupdate=xid))
             Index(None, table.c.org_id, table.c.written_xid)
+
+    def assign(self, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            setattr(self, name, value)
 
     @classmethod
     def format_id(cls, row_id: UUID) -> str:

@@ -41,11 +41,12 @@ def _id(setting: str) -> str:
 
 
 def _visibility(store: Store) -> str:
+    def or_unowned(column: str, rule: str) -> str:
+        return f"{rule} OR {column} IS NULL" if store.shared_when_unowned and store.table.c[column].nullable else rule
+
     rules = [f"org_id = {_id('org')}"]
-    owners = [
-        f"{column} = {_id(kind)}" for kind, column in (("client", store.client), ("member", store.member)) if column
-    ]
-    if owners:
+    columns = {"client": store.client, "member": store.member}
+    if owners := [or_unowned(column, f"{column} = {_id(kind)}") for kind, column in columns.items() if column]:
         rules.append(" OR ".join(["current_setting('app.admin', true) = 'on'", *owners]))
     if store.end_user:
         # The end users' own table cannot ask itself who is pinned.
@@ -54,7 +55,7 @@ def _visibility(store: Store) -> str:
             if store.end_user == "id"
             else f"{store.end_user} = ANY ((SELECT pinned_end_users())::uuid[])"
         )
-        rules.append(f"current_setting('app.ref', true) = '' OR {own}")
+        rules.append(f"current_setting('app.ref', true) = '' OR {or_unowned(store.end_user, own)}")
     return " AND ".join(f"({rule})" for rule in rules)
 
 

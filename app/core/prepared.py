@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import asyncpg
-from sqlalchemy import ClauseElement, TypeDecorator, bindparam, insert
+from sqlalchemy import ClauseElement, Column, TypeDecorator, bindparam, insert
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -79,11 +79,16 @@ class Prepared:
         await tx.driver.executemany(self._compiled.string, [self._arguments(given) for given in each])
 
 
+def columns_of(model: type[TenantRow]) -> list[Column[Any]]:
+    """Those that the application writes."""
+    return [column for column in model.__table__.columns if column.server_default is None]
+
+
 class Inserter:
     """Inserts a model's rows in one round trip, and hands them back as plain objects."""
 
     def __init__(self, model: type[TenantRow]) -> None:
-        self._columns = [column.name for column in model.__table__.columns if column.server_default is None]
+        self._columns = [column.name for column in columns_of(model)]
         self._insert = Prepared(insert(model).values({name: bindparam(name) for name in self._columns}))
 
     async def __call__(self, tx: Tx, each: Iterable[Mapping[str, Any]], **shared: Any) -> list[Any]:

@@ -36,6 +36,10 @@ class Store:
     end_user: str | None = None
     member: str | None = None
     """The columns that say whose a row is. A table with none is visible to its whole organization."""
+    shared_when_unowned: bool = False
+    """Whether a row with NULL in one of those columns is everyone's at that level, rather than nobody's."""
+    author: str | None = None
+    """For such a row, the column of the end user who wrote it."""
     part_of: tuple[str, str] | None = None
     """A column and the table that it points to. Erasing the part erases that whole record."""
     readable: tuple[str, ...] = ()
@@ -50,6 +54,11 @@ class Store:
 
     def format_id(self, row_id: UUID) -> str:
         return f"{self.prefix}_{row_id.hex}"
+
+    @property
+    def person_columns(self) -> list[str]:
+        """The first of these that is set says which person a row is about."""
+        return [column for column in (self.end_user, self.author, self.member) if column]
 
     @cached_property
     def content(self) -> list[Column[Any]]:

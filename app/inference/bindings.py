@@ -17,7 +17,7 @@ _HOSTED_URLS = {
     Provider.ANTHROPIC: "https://api.anthropic.com/v1",
     Provider.GOOGLE: "https://generativelanguage.googleapis.com/v1beta/openai",
 }
-_MODEL = re.compile(r"[!-~]([ -~]{0,298}[!-~])?")
+MODEL_NAME = re.compile(r"[!-~]([ -~]{0,298}[!-~])?")
 _API_KEY = re.compile(r"[!-~]{1,4096}")
 _URL = re.compile(r"https?://[^\s?#@\\]{1,2000}", re.IGNORECASE)
 # Ollama relays models named like `gpt-oss:120b-cloud` to its own servers.
@@ -101,7 +101,7 @@ class Platform:
             return Binding(provider, "", scope)
         if (provider, capability) == (Provider.ANTHROPIC, Capability.EMBEDDINGS):
             raise BindingError("provider", "cannot be ANTHROPIC, which has no embedding models")
-        if not _MODEL.fullmatch(model):
+        if not MODEL_NAME.fullmatch(model):
             raise BindingError("model", "must name a model in 1 to 300 printable ASCII characters")
         if api_key is not None and not _API_KEY.fullmatch(api_key):
             raise BindingError("api_key", "must be 1 to 4,096 printable ASCII characters, with no space or line break")

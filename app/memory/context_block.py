@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from app.core.errors import invalid
 from app.memory.models import Memory
@@ -43,7 +43,7 @@ def within_budget(hits: Sequence[Hit], max_tokens: int | None) -> Sequence[Hit]:
     return kept
 
 
-def context_block(hits: Sequence[Hit]) -> str:
+def context_block(memories: Iterable[Memory]) -> str:
     """Oldest first, so that a model reads a change of mind in the order that it happened."""
-    memories = sorted((hit.memory for hit in hits), key=lambda memory: (memory.occurred_at, memory.position))
+    memories = sorted(memories, key=lambda memory: (memory.occurred_at, memory.id))
     return "".join(map(_line, memories))

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, false, select
+from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy.orm import InstrumentedAttribute
 
 from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.sealing import OrgKeys
 from app.memory.models import Memory, MemoryKind
-from app.memory.spaces import find_space
+from app.memory.spaces import list_spaces
 from app.tenancy.scope import Scope, resolve_scope
 
 
@@ -44,6 +46,12 @@ class MemoryFilter:
         return conditions
 
 
-async def select_memories(tx: Tx, scope: Scope, only: MemoryFilter) -> Select[Memory]:
-    space = await find_space(tx, await resolve_scope(tx, scope, writing=False))
-    return select(Memory).where(Memory.space_id == space.id if space else false(), *only.conditions(tx))
+async def select_memories(
+    tx: Tx, scope: Scope, only: MemoryFilter
+) -> tuple[Select[Memory], InstrumentedAttribute[Any]]:
+    """The query, and the column that puts it in the order stored."""
+    place = await resolve_scope(tx, scope, writing=False, for_facts=True)
+    space_ids = [space.id for space in await list_spaces(tx, place)]
+    # Positions are indexed, but count within one space only.
+    key = Memory.id if place.shares_facts and place.ref else Memory.position
+    return select(Memory).where(Memory.space_id.in_(space_ids), *only.conditions(tx)), key

@@ -5,7 +5,8 @@ use and brought up to date with just what changed, so it is right whichever proc
 """
 
 import asyncio
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from uuid import UUID
@@ -51,13 +52,32 @@ async def list_positions(tx: Tx, space: Space, conditions: Iterable[ColumnElemen
 
 
 @dataclass
-class CachedIndex:
-    end_user_id: UUID
+class GuardedIndex:
+    """An index must not change while a thread searches it."""
+
+    index: SpaceIndex = field(default_factory=SpaceIndex)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+async def search(guarded: Sequence[GuardedIndex], rank: Callable[[SpaceIndex], T]) -> T:
+    """Rank several spaces as one, so that their scores compare."""
+    async with AsyncExitStack() as locks:
+        for each in guarded:
+            await locks.enter_async_context(each.lock)
+        index = SpaceIndex.spanning([each.index for each in guarded])
+        return await _work(index, rank, index)
+
+
+async def _work(index: SpaceIndex, function: Callable[[Any], T], argument: object) -> T:
+    return await asyncio.to_thread(function, argument) if len(index) > OFF_LOOP_SIZE else function(argument)
+
+
+@dataclass(kw_only=True)
+class CachedIndex(GuardedIndex):
+    end_user_id: UUID | None
     model: str | None
     deletions: int
     version: int = 0
-    index: SpaceIndex = field(default_factory=SpaceIndex)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def is_current(self, space: Space) -> bool:
         return self.version >= space.version and self.deletions >= space.deletions
@@ -66,22 +86,15 @@ class CachedIndex:
         """Return False if the index outgrew `max_bytes` first."""
         async with self.lock:
             if self.deletions < space.deletions:
-                await self._work(self.index.keep, await list_positions(tx, space))
+                await _work(self.index, self.index.keep, await list_positions(tx, space))
                 self.deletions = space.deletions
             while self.version < space.version:
                 rows = await _CHANGED.all(tx, space=space.id, model=self.model, after=self.version)
-                await self._work(self.index.put, [entry_of(row) for row in rows])
+                await _work(self.index, self.index.put, [entry_of(row) for row in rows])
                 self.version = rows[-1].version if len(rows) == LOAD_BATCH else space.version
                 if self.index.nbytes > max_bytes:
                     return False
         return True
-
-    async def search(self, rank: Callable[[SpaceIndex], T]) -> T:
-        async with self.lock:
-            return await self._work(rank, self.index)
-
-    async def _work(self, function: Callable[[Any], T], argument: object) -> T:
-        return await asyncio.to_thread(function, argument) if len(self.index) > OFF_LOOP_SIZE else function(argument)
 
 
 class IndexCache:
@@ -92,13 +105,15 @@ class IndexCache:
         )
         self._too_large: TTLCache[UUID, int] = TTLCache(1_000, 6 * IDLE_SECONDS)
 
-    async def find(self, tx: Tx, space: Space, model: str | None) -> CachedIndex | None:
+    async def find(self, tx: Tx, space: Space, model: str | None) -> GuardedIndex | None:
         """The space's index as of its row, or None if it is too large to keep."""
         if space.size >= self._too_large.get(space.id, space.size + 1):
             return None
         cached = self._indexes.get(space.id)
         if cached is None or cached.model != model:
-            cached = self._indexes[space.id] = CachedIndex(space.end_user_id, model, space.deletions)
+            cached = self._indexes[space.id] = CachedIndex(
+                end_user_id=space.end_user_id, model=model, deletions=space.deletions
+            )
         if not cached.is_current(space) and not await cached.refresh(tx, space, self._max_bytes):
             self._too_large[space.id] = min(len(cached.index), space.size)
             self._indexes.pop(space.id, None)

@@ -32,17 +32,23 @@ class Space(TenantRow):
 
     __tablename__ = "spaces"
     __store__ = Store(
-        "space", erasure=Erasure.BOOKKEEPING, client="client_id", end_user="end_user_id", readable=("embedding_model",)
+        "space",
+        erasure=Erasure.BOOKKEEPING,
+        client="client_id",
+        end_user="end_user_id",
+        shared_when_unowned=True,
+        readable=("embedding_model",),
     )
     __table_args__ = (
         belongs_to("end_users", "end_user_id"),
         belongs_to("agents", "agent_id"),
-        index("end_user_id", "agent_id", unique=True),
+        index("end_user_id", "agent_id", "client_id", unique=True, postgresql_nulls_not_distinct=True),
         index("agent_id"),
     )
 
     client_id: Mapped[UUID]
-    end_user_id: Mapped[UUID]
+    end_user_id: Mapped[UUID | None]
+    """None for the facts that an agent shares among one client's users."""
     agent_id: Mapped[UUID]
     version: Mapped[int] = mapped_column(default=0)
     """Counts changes. Each added or changed memory takes the next number, so a cache can ask for what is new."""
@@ -61,19 +67,25 @@ class Memory(TenantRow):
         "mem",
         client="client_id",
         end_user="end_user_id",
+        shared_when_unowned=True,
+        author="author_id",
         part_of=("conversation_id", "conversations"),
         readable=("kind", "embedding_model"),
     )
     __table_args__ = (
         belongs_to("spaces", "space_id"),
         belongs_to("messages", "source_message_id"),
+        belongs_to("end_users", "author_id"),
+        index("author_id", postgresql_where=text("author_id IS NOT NULL")),
         index("space_id", "position", unique=True),
         index("space_id", "version"),
         index("source_message_id", postgresql_where=text("source_message_id IS NOT NULL")),
     )
 
     client_id: Mapped[UUID]
-    end_user_id: Mapped[UUID]
+    end_user_id: Mapped[UUID | None]
+    author_id: Mapped[UUID | None]
+    """Who added a shared fact, so that erasing them reaches it."""
     space_id: Mapped[UUID]
     position: Mapped[int]
     """The version that it was added at."""
@@ -100,12 +112,22 @@ class MemoryBatch(TenantRow):
 
     __tablename__ = "memory_batches"
     __store__ = Store(
-        "batch", erasure=Erasure.BOOKKEEPING, client="client_id", end_user="end_user_id", lifetime=timedelta(hours=24)
+        "batch",
+        erasure=Erasure.BOOKKEEPING,
+        client="client_id",
+        end_user="end_user_id",
+        shared_when_unowned=True,
+        lifetime=timedelta(hours=24),
     )
-    __table_args__ = (belongs_to("spaces", "space_id"), index("space_id", "key_hash", unique=True))
+    __table_args__ = (
+        belongs_to("spaces", "space_id"),
+        belongs_to("end_users", "end_user_id"),
+        index("space_id", "key_hash", unique=True),
+        index("end_user_id"),
+    )
 
     client_id: Mapped[UUID]
-    end_user_id: Mapped[UUID]
+    end_user_id: Mapped[UUID | None]
     space_id: Mapped[UUID]
     key_hash: Mapped[bytes]
     fingerprint: Mapped[bytes]

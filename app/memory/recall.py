@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, any_, bindparam, select
+from sqlalchemy import BigInteger, Uuid, any_, bindparam, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.core.context import Context
@@ -20,21 +21,23 @@ from app.core.prepared import Prepared
 from app.inference.gateway import Embedder, Gateway
 from app.memory.candidates import count_pending, index_candidates
 from app.memory.filters import MemoryFilter
-from app.memory.index_cache import IndexCache, list_positions
+from app.memory.index_cache import GuardedIndex, IndexCache, list_positions, search
 from app.memory.models import Memory, Space
-from app.memory.ranking import Question, Ranked, Signal, rank
-from app.memory.spaces import find_space
+from app.memory.ranking import SPAN, Question, Ranked, Signal, rank, span_positions
+from app.memory.spaces import list_spaces
 from app.tenancy.scope import Scope, resolve_scope
 
 QUERY_END_CHARACTERS = 2_000
 """Of a long query only the two ends are read, which is where its point usually is."""
 
-_SHOWN = ("id", "position", "kind", "text", "speaker", "tags", "meta", "source_message_id")
+_SHOWN = ("id", "position", "kind", "text", "speaker", "tags", "meta", "source_message_id", "author_id")
+_READ = select(*Memory.__table__.c[*_SHOWN, "occurred_at", "created_at", "updated_at"])
 _ROWS = Prepared(
-    select(*Memory.__table__.c[*_SHOWN, "occurred_at", "created_at", "updated_at"]).where(
+    _READ.where(
         Memory.space_id == bindparam("space"), Memory.position == any_(bindparam("positions", type_=ARRAY(BigInteger)))
     )
 )
+_BY_ID = Prepared(_READ.where(Memory.id == any_(bindparam("ids", type_=ARRAY(Uuid)))))
 _UNFILTERED = MemoryFilter()
 
 
@@ -73,13 +76,13 @@ async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: Me
     early = asyncio.ensure_future(_embed(ctx, expected, question))
     async with ctx.read() as tx:
         embedder = await gateway.find_embedder(ctx, tx)
-        search = partial(_search, ctx, scope, question, limit, only, embedder)
+        finish = partial(_search, ctx, scope, question, limit, only, embedder)
         if embedder is expected:
-            return await search(tx, early)
+            return await finish(tx, early)
     embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
     await embedding  # no transaction waits for another server
     async with ctx.read() as tx:
-        return await search(tx, embedding)
+        return await finish(tx, embedding)
 
 
 async def _search(
@@ -93,22 +96,22 @@ async def _search(
     embedding: Awaitable[NDArray[np.float32] | None],
 ) -> Recalled:
     model, conditions = embedder.model if embedder else None, only.conditions(tx)
-    space = await find_space(tx, await resolve_scope(tx, scope, writing=False))
-    cached = await ctx.use(IndexCache).find(tx, space, model) if space else None
-    allowed = await list_positions(tx, space, conditions) if space and cached and conditions else None
-
+    spaces = await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))
+    cached = [await ctx.use(IndexCache).find(tx, space, model) for space in spaces]
     vector = await embedding
-    mode = RecallMode.TEXT if vector is None else RecallMode.HYBRID
-    order = partial(rank, question=question, vector=vector, limit=limit, among=allowed)
-    if space is None:
-        return Recalled([], mode, pending=0)
-    if cached:
-        ranked, pending = await cached.search(order), cached.index.pending
-    else:
-        with ctx.timed("scan"):
-            ranked = order(await index_candidates(tx, space, conditions, question, model, vector))
-        pending = await count_pending(tx, space, model)
-    return Recalled(await _open(tx, space, ranked), mode, pending)
+
+    indexes, pending = [], 0
+    for space, index in zip(spaces, cached, strict=True):
+        if index is None:
+            with ctx.timed("scan"):
+                index = GuardedIndex(await index_candidates(tx, space, conditions, question, model, vector))
+            pending += await count_pending(tx, space, model)
+        else:
+            pending += index.index.pending
+        indexes.append(index)
+    allowed = span_positions([await list_positions(tx, space, conditions) for space in spaces]) if conditions else None
+    ranked = await search(indexes, partial(rank, question=question, vector=vector, limit=limit, among=allowed))
+    return Recalled(await _open(tx, spaces, ranked), RecallMode.TEXT if vector is None else RecallMode.HYBRID, pending)
 
 
 async def _embed(ctx: Context, embedder: Embedder | None, question: Question) -> NDArray[np.float32] | None:
@@ -120,9 +123,17 @@ async def _embed(ctx: Context, embedder: Embedder | None, question: Question) ->
         return None
 
 
-async def _open(tx: Tx, space: Space, ranked: Sequence[Ranked]) -> list[Hit]:
+async def _open(tx: Tx, spaces: Sequence[Space], ranked: Sequence[Ranked]) -> list[Hit]:
     """Text always comes from the database, as the caller, so what was deleted a moment ago is never returned."""
-    rows = await _ROWS.all(tx, space=space.id, positions=[each.position for each in ranked])
-    tx.end_users_read.add(space.end_user_id)
-    found = {row.position: row for row in rows}
-    return [Hit(found[each.position], each.score, each.signals) for each in ranked if each.position in found]
+    places, found = [divmod(each.position, SPAN) for each in ranked], {}
+    for number, space in enumerate(spaces):
+        for row in await _ROWS.all(tx, space=space.id, positions=[position for at, position in places if at == number]):
+            found[number, row.position] = row
+            if person_id := space.end_user_id or row.author_id:
+                tx.end_users_read.add(person_id)
+    return [Hit(found[at], each.score, each.signals) for at, each in zip(places, ranked, strict=True) if at in found]
+
+
+async def list_memories(tx: Tx, ids: Sequence[UUID]) -> list[Memory]:
+    """Those of an earlier recall's memories that still exist."""
+    return await _BY_ID.all(tx, ids=ids) if ids else []

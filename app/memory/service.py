@@ -20,7 +20,8 @@ from app.memory.filters import hash_tags
 from app.memory.models import Memory, MemoryBatch, MemoryKind, Space
 from app.memory.ranking import terms_of
 from app.memory.spaces import lock_spaces, open_space, take_versions
-from app.tenancy.scope import Scope, resolve_scope
+from app.tenancy.models import EndUser
+from app.tenancy.scope import Scope, ensure_end_user, resolve_scope
 
 _insert_memories = Inserter(Memory)
 
@@ -39,18 +40,20 @@ async def add_facts(tx: Tx, scope: Scope, facts: Sequence[NewFact], idempotency_
     tx.limits.check_label("idempotencyKey", idempotency_key)
     for number, fact in enumerate(facts):
         _check_fields(tx.limits, f"memories[{number}].", vars(fact))
-    space = await open_space(tx, await resolve_scope(tx, scope, writing=True))
+    place = await resolve_scope(tx, scope, writing=True, for_facts=True)
+    space = await open_space(tx, place, shared=place.shares_facts)
+    writer_id = space.end_user_id or (await ensure_end_user(tx, place) if place.ref else None)
     if idempotency_key is None:
-        return await _store_facts(tx, space, facts)
+        return await _store_facts(tx, space, writer_id, facts)
 
-    key_hash = tx.caller.keys.hash("idempotency key", idempotency_key)
+    key_hash = tx.caller.keys.hash("idempotency key", f"{writer_id} {idempotency_key}")
     fingerprint = tx.caller.keys.hash("batch", repr([astuple(fact) for fact in facts]))
     batch = await tx.scalar(select(MemoryBatch).filter_by(space_id=space.id, key_hash=key_hash))
     if batch:
         return await _replay(tx, batch, fingerprint)
-    memories = await _store_facts(tx, space, facts)
-    ids = [memory.id for memory in memories]
-    tx.add(MemoryBatch(**_owners(space), key_hash=key_hash, fingerprint=fingerprint, memory_ids=ids))
+    memories = await _store_facts(tx, space, writer_id, facts)
+    owners, ids = _owners(space) | {"end_user_id": writer_id}, [memory.id for memory in memories]
+    tx.add(MemoryBatch(**owners, key_hash=key_hash, fingerprint=fingerprint, memory_ids=ids))
     return memories
 
 
@@ -63,15 +66,15 @@ async def _replay(tx: Tx, batch: MemoryBatch, fingerprint: bytes) -> list[Memory
     return sorted(found, key=lambda memory: memory.position)
 
 
-async def _store_facts(tx: Tx, space: Space, facts: Sequence[NewFact]) -> list[Memory]:
+async def _store_facts(tx: Tx, space: Space, writer_id: UUID | None, facts: Sequence[NewFact]) -> list[Memory]:
     said_at: dict[UUID | None, datetime] = {None: now()}
     if source_ids := {fact.source_message_id for fact in facts if fact.source_message_id}:
         sources = await tx.list_rows(Message, list(source_ids))
-        said_at |= {source.id: source.occurred_at for source in sources if source.end_user_id == space.end_user_id}
+        said_at |= {source.id: source.occurred_at for source in sources if source.end_user_id == writer_id}
         if not source_ids <= said_at.keys():
             raise not_found("message in this scope")
     rows = [vars(fact) | {"occurred_at": fact.occurred_at or said_at[fact.source_message_id]} for fact in facts]
-    return await _store(tx, space, rows, kind=MemoryKind.FACT)
+    return await _store(tx, space, rows, kind=MemoryKind.FACT, author_id=None if space.end_user_id else writer_id)
 
 
 async def observe(
@@ -81,14 +84,25 @@ async def observe(
     conversations.check_messages(tx, new)
     place = await resolve_scope(tx, scope, writing=True)
     space = await open_space(tx, place)
+    assert space.end_user_id
     conversation = await conversations.open_conversation(tx, place, space.end_user_id, conversation_key, room=len(new))
     messages = await conversations.append_messages(tx, conversation, new)
+    await remember_messages(tx, space, messages)
+    return conversation, messages
+
+
+async def remember_messages(tx: Tx, space: Space, messages: Sequence[Message]) -> None:
     rows = [
-        {"text": said.text, "speaker": said.speaker, "occurred_at": said.occurred_at, "source_message_id": said.id}
+        {
+            "text": said.text,
+            "speaker": said.speaker,
+            "occurred_at": said.occurred_at,
+            "source_message_id": said.id,
+            "conversation_id": said.conversation_id,
+        }
         for said in messages
     ]
-    await _store(tx, space, rows, kind=MemoryKind.MESSAGE, conversation_id=conversation.id)
-    return conversation, messages
+    await _store(tx, space, rows, kind=MemoryKind.MESSAGE)
 
 
 async def _store(tx: Tx, space: Space, rows: Sequence[dict[str, Any]], **shared: Any) -> list[Memory]:
@@ -105,7 +119,7 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
     if None in (changes.get("text", ""), changes.get("occurred_at", "")):
         raise invalid("`text` and `occurredAt` cannot be null. Leave them out to keep them.")
     _check_fields(tx.limits, "", changes)
-    space = await tx.get_row(Space, (await tx.get_row(Memory, memory_id)).space_id, lock=True)
+    space = await _lock_space_of(tx, memory_id)
     memory = await tx.get_row(Memory, memory_id, lock=True)
     if memory.kind == MemoryKind.MESSAGE and changes.keys() & {"text", "occurred_at"}:
         raise invalid("A MESSAGE memory stays as it was said. Change only its tags and metadata, or delete it.")
@@ -113,21 +127,35 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
     values = {**changes, **_search_columns(tx, {**vars(memory), **changes}), "version": version, "updated_at": now()}
     if changes.get("text", memory.text) != memory.text:
         values |= {"vectors": None, "embedding_model": None}
-    for name, value in values.items():
-        setattr(memory, name, value)
+    memory.assign(values)
     return memory
 
 
-async def delete_with_memories(tx: Tx, model: type[Memory] | type[Message], row_id: UUID) -> None:
-    """Delete a memory, or a message and every memory that came from it."""
-    row: Any = await tx.get_row(model, row_id)
-    await lock_spaces(tx, row.end_user_id)
-    await tx.delete_row(model, row_id)
+async def delete_memory(tx: Tx, memory_id: UUID) -> None:
+    await _lock_space_of(tx, memory_id)
+    await tx.delete_row(Memory, memory_id)
+
+
+async def _lock_space_of(tx: Tx, memory_id: UUID) -> Space:
+    memory = await tx.get_row(Memory, memory_id)
+    is_others = memory.end_user_id is None and not await tx.existing(
+        EndUser, [memory.author_id] if memory.author_id else []
+    )
+    if is_others and tx.caller.pinned_ref is not None:
+        raise AppError(ErrorCode.FORBIDDEN, "One end user cannot change a shared fact that someone else added.")
+    return await tx.get_row(Space, memory.space_id, lock=True)
+
+
+async def delete_message(tx: Tx, message_id: UUID) -> None:
+    """With every memory that came from it."""
+    message = await tx.get_row(Message, message_id)
+    await lock_spaces(tx, message.client_id, message.end_user_id)
+    await tx.delete_row(Message, message_id)
 
 
 async def delete_conversation(tx: Tx, conversation_id: UUID, *, forget_facts: bool) -> None:
     conversation = await tx.get_row(Conversation, conversation_id)
-    await lock_spaces(tx, conversation.end_user_id)
+    await lock_spaces(tx, conversation.client_id, conversation.end_user_id)
     if not forget_facts:
         said = select(Message.id).where(Message.conversation_id == conversation_id)
         facts = update(Memory).where(Memory.kind == MemoryKind.FACT, Memory.source_message_id.in_(said))
@@ -151,5 +179,5 @@ def _search_columns(tx: Tx, row: Mapping[str, Any]) -> dict[str, Any]:
     return {"terms": terms, "tag_hashes": hash_tags(keys, row.get("tags") or ())}
 
 
-def _owners(space: Space) -> dict[str, UUID]:
+def _owners(space: Space) -> dict[str, UUID | None]:
     return {"space_id": space.id, "client_id": space.client_id, "end_user_id": space.end_user_id}

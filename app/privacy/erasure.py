@@ -10,9 +10,10 @@ from uuid import UUID
 from sqlalchemy import Uuid, any_, bindparam, delete, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from app.agents.runs import cancel_runs_that_read
+from app.agents.lifecycle import cancel_runs_that_read
 from app.core import fence
 from app.core.audit_trail import AuditAction, record
+from app.core.bus import announce
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
@@ -20,10 +21,9 @@ from app.core.models import now
 from app.core.prepared import Prepared
 from app.core.registry import Erasure
 from app.memory.index_cache import IndexCache
-from app.memory.models import Memory
 from app.privacy.models import Preview, Receipt
 from app.privacy.preview import as_eraser, get_preview, kept_ids, preview_is_over
-from app.privacy.reach import Reach, find_reach
+from app.privacy.reach import Reach
 from app.privacy.receipts import Outcome, issue_receipt
 from app.privacy.scan import Scan
 from app.privacy.subject import Subject
@@ -52,11 +52,12 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
         await _close_fence(tx)
         await _delete_previews(tx, subject, preview.id)
         await scan.catch_up(tx)
-        reach = await find_reach(tx, await subject.end_user_ids(tx), scan.found(Erasure.DELETE))
+        reach = await subject.find_reach(tx, scan.found(Erasure.DELETE))
         if not include_new_matches:
             _require_shown(reach, preview)
         deleted = await _delete(tx, reach)
-        replies_kept = await cancel_runs_that_read(tx, reach.rows.get(Memory.__store__, ()), reach.owner_ids)
+        replies_kept = await cancel_runs_that_read(tx, reach.rows, None if reach.has_shared else reach.owner_ids)
+        await announce(tx, *reach.owner_ids)
         complete = await _is_gone(tx, subject, scan, reach)
         outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, kept_ids(scan), replies_kept)
         receipt = await issue_receipt(ctx, tx, outcome)

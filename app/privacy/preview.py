@@ -67,7 +67,7 @@ async def preview_erasure(ctx: Context, subject: Subject) -> Previewed:
         subject = await subject.settle(tx)
         await scan.catch_up(tx)
         matches = scan.found(Erasure.DELETE)
-        reach = await find_reach(tx, await subject.end_user_ids(tx), matches)
+        reach = await subject.find_reach(tx, matches)
         alone = {
             identifier.typed: (await find_reach(tx, (), scan.found(Erasure.DELETE, place))).total
             for place, identifier in enumerate(subject.identifiers)
@@ -100,7 +100,7 @@ async def list_records(ctx: Context, token: str, window: Window) -> tuple[Page[R
         preview = await get_preview(tx, token)
         subject = Subject.load(preview.subject)
         matches = {STORES[name]: set(map(UUID, ids)) for name, ids in preview.match_ids.items()}
-        reach = await find_reach(tx, await subject.end_user_ids(tx), matches)
+        reach = await subject.find_reach(tx, matches)
         page = window.cut(sorted(row_id for rows in reach.records.values() for row_id in rows))
         records = []
         for store, rows in reach.records.items():

@@ -23,6 +23,8 @@ class Reach:
     rows: Mapping[Store, Mapping[UUID, Reached]]
     """Sources before what was derived from them."""
     subject_ids: Collection[UUID]
+    has_shared: bool
+    """Whether any of the rows could be read by end users other than its owner."""
 
     @cached_property
     def records(self) -> dict[Store, Mapping[UUID, Reached]]:
@@ -61,17 +63,19 @@ async def find_reach(tx: Tx, end_user_ids: Collection[UUID], matches: Mapping[St
             seeds[STORES[whole]].update(row[0] for row in await tx.driver.fetch(query, seeds[store]))
 
     reached: dict[Store, dict[UUID, Reached]] = {}
+    has_shared = False
     for store in sources_first():
         routes = {"id": list(seeds[store])} | {
             column.name: list(reached.get(source, ())) for column, source in store.sources
         }
         if routes := {column: ids for column, ids in routes.items() if ids}:
-            owner = store.end_user or store.member or "NULL"
+            owner = f"coalesce({', '.join([*store.person_columns, 'NULL::uuid'])})"
             is_whole = f"{store.part_of[0]} IS NULL" if store.part_of else "true"
             query = " UNION ".join(
-                f"SELECT id, {owner}, {is_whole} FROM {store.name} WHERE {column} = ANY(${number})"
+                f"SELECT id, {owner}, {is_whole}, {store.end_user or 'id'} IS NULL FROM {store.name} WHERE {column} = ANY(${number})"
                 for number, column in enumerate(routes, 1)
             )
             if rows := await tx.driver.fetch(query, *routes.values()):
-                reached[store] = {row[0]: row[1:] for row in rows}
-    return Reach(reached, end_user_ids)
+                reached[store] = {row[0]: row[1:3] for row in rows}
+                has_shared = has_shared or (store.shared_when_unowned and any(row[3] for row in rows))
+    return Reach(reached, end_user_ids, has_shared)

@@ -20,7 +20,7 @@ from app.privacy.models import Preview, Receipt
 from app.privacy.reach import Reach
 from app.privacy.signing import read_claims, sign
 from app.privacy.subject import Subject
-from app.tenancy.models import ApiKey, EndUser, Member, Organization
+from app.tenancy.models import Agent, ApiKey, EndUser, Member, Organization
 
 FORMAT_VERSION = 1
 MAX_LISTED_IDS = 1_000
@@ -71,6 +71,7 @@ def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Ou
         "subject": {
             "hashes": [digest.hex() for digest in outcome.subject.hashes(caller)],
             "endUserIds": sorted(map(EndUser.format_id, reach.subject_ids)),
+            "agentId": outcome.subject.agent_id and Agent.format_id(outcome.subject.agent_id),
             "wasMember": any(kept.startswith(Member.__store__.prefix) for kept in outcome.kept_ids),
         },
         "deleted": dict(outcome.deleted),

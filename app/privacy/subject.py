@@ -1,5 +1,6 @@
 """The person whom an erasure is about."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +14,9 @@ from app.core.errors import invalid, not_found
 from app.core.limits import Limits
 from app.core.matching import Identifier, Matcher, parse_identifiers
 from app.core.prepared import Prepared
-from app.tenancy.models import ApiClient, EndUser
+from app.core.registry import Store
+from app.privacy.reach import Reach, find_reach
+from app.tenancy.models import Agent, ApiClient, EndUser
 from app.tenancy.scope import check_ref
 
 _WITH_REF = Prepared(select(EndUser.id, EndUser.client_id).where(EndUser.ref_hash == bindparam("ref_hash")))
@@ -25,6 +28,8 @@ class Subject:
     client_ids: list[UUID]
     typed: list[str]
     """Names, addresses and phone numbers, as the officer wrote them."""
+    agent_id: UUID | None = None
+    """Set, alone, when it is an agent that is to go rather than a person."""
 
     @cached_property
     def identifiers(self) -> list[Identifier]:
@@ -35,7 +40,7 @@ class Subject:
         return Matcher(self.identifiers)
 
     def check(self, limits: Limits) -> None:
-        if self.ref is None and not self.typed:
+        if self.ref is None and not self.typed and not self.agent_id:
             raise invalid("Say who the subject is, with `endUserRef`, `identifiers` or both.")
         if self.ref is not None:
             check_ref(self.ref)
@@ -50,11 +55,17 @@ class Subject:
 
     async def settle(self, tx: Tx) -> Self:
         """Fix whose ref this is, so that another client's later use of it is not taken for the subject."""
+        if self.agent_id and (await tx.get_row(Agent, self.agent_id)).id == tx.caller.default_agent_id:
+            raise invalid("The default agent cannot be deleted. Erase its end users instead.")
         if len(await tx.existing(ApiClient, self.client_ids)) < len(set(self.client_ids)):
             raise not_found(ApiClient.__store__.noun)
         return (
             self if self.client_ids else replace(self, client_ids=[row.client_id for row in await self._end_users(tx)])
         )
+
+    async def find_reach(self, tx: Tx, matches: Mapping[Store, Collection[UUID]]) -> Reach:
+        agents = {Agent.__store__: [self.agent_id]} if self.agent_id else {}
+        return await find_reach(tx, await self.end_user_ids(tx), {**matches, **agents})
 
     async def end_user_ids(self, tx: Tx) -> set[UUID]:
         return {row.id for row in await self._end_users(tx)}
@@ -84,8 +95,10 @@ class Subject:
         return names if self.ref is None else {caller.keys.hash("erased ref", self.ref): self.ref, **names}
 
     def dump(self) -> dict[str, Any]:
-        return {"ref": self.ref, "client_ids": [client_id.hex for client_id in self.client_ids], "typed": self.typed}
+        client_ids, agent_id = [client_id.hex for client_id in self.client_ids], self.agent_id and self.agent_id.hex
+        return {"ref": self.ref, "client_ids": client_ids, "typed": self.typed, "agent_id": agent_id}
 
     @classmethod
     def load(cls, dumped: dict[str, Any]) -> Self:
-        return cls(dumped["ref"], [UUID(client_id) for client_id in dumped["client_ids"]], dumped["typed"])
+        agent_id = dumped["agent_id"] and UUID(dumped["agent_id"])
+        return cls(dumped["ref"], list(map(UUID, dumped["client_ids"])), dumped["typed"], agent_id)

@@ -9,6 +9,7 @@ from uuid import UUID
 from sqlalchemy import Select, and_, bindparam, select
 
 from app.core.audit_trail import AuditAction, record
+from app.core.bus import announce
 from app.core.caller import Caller
 from app.core.context import Runtime
 from app.core.database import Tx
@@ -113,4 +114,5 @@ async def revoke_key(tx: Tx, key_id: UUID) -> ApiKey:
     if row.revoked_at is None:
         row.revoked_at = now()
         await record(tx, AuditAction.KEY_REVOKED, ApiKey.format_id(row.id))
+        await announce(tx, row.id)
     return row

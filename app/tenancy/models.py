@@ -1,11 +1,14 @@
 from datetime import datetime
+from enum import StrEnum
+from typing import Any
 from uuid import UUID
 
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.models import TenantRow, belongs_to, index
 from app.core.registry import Erasure, Store
-from app.core.sealing import Sealed
+from app.core.sealing import Sealed, SealedJson
 
 
 class Organization(TenantRow):
@@ -55,13 +58,35 @@ class ApiKey(TenantRow):
     revoked_at: Mapped[datetime | None]
 
 
+class MemorySharing(StrEnum):
+    PER_END_USER = "PER_END_USER"
+    SHARED = "SHARED"
+
+
 class Agent(TenantRow):
     """Declared here because an agent bounds memory and conversations, as a client does."""
 
     __tablename__ = "agents"
-    __store__ = Store("agent", "agt", Erasure.FLAG)
+    __store__ = Store(
+        "agent",
+        "agt",
+        Erasure.FLAG,
+        client="client_id",
+        shared_when_unowned=True,
+        readable=("model", "memory_sharing", "tool_levels"),
+    )
+    __table_args__ = (belongs_to("api_clients", "client_id"), index("client_id"))
 
+    client_id: Mapped[UUID | None]
+    """The client that created it, and alone can use it. An admin's agent is every client's."""
     name: Mapped[str] = mapped_column(Sealed)
+    instructions: Mapped[str | None] = mapped_column(Sealed)
+    meta: Mapped[Any] = mapped_column(SealedJson, nullable=True)
+    model: Mapped[str | None]
+    memory_sharing: Mapped[str] = mapped_column(default=MemorySharing.PER_END_USER)
+    learns_from_runs: Mapped[bool] = mapped_column(default=False)
+    tool_levels: Mapped[dict[str, str]] = mapped_column(JSONB, default=dict)
+    """Only those that were set. The rest follow each tool's default."""
 
 
 class EndUser(TenantRow):

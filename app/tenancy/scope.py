@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from typing import cast
 from uuid import UUID
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import InstrumentedAttribute
 
 from app.core.caller import Caller
 from app.core.database import Tx
-from app.core.errors import AppError, ErrorCode, invalid
+from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.prepared import Prepared
-from app.tenancy.models import Agent, ApiClient, EndUser
+from app.tenancy.models import Agent, ApiClient, EndUser, MemorySharing
 
 _REF = re.compile(r"[!-~]{1,200}")
 
+_FIND_AGENT = Prepared(select(Agent.client_id, Agent.memory_sharing).where(Agent.id == bindparam("id")))
 _FIND_END_USER = Prepared(
     select(EndUser.id).where(EndUser.ref_hash == bindparam("ref_hash"), EndUser.client_id == bindparam("client_id"))
 )
@@ -34,10 +36,12 @@ class Scope:
 class Place:
     """A scope with nothing left open."""
 
-    ref: str
-    ref_hash: bytes
+    ref: str | None
+    """None only for the facts of an agent that shares them."""
+    ref_hash: bytes | None
     agent_id: UUID
     client_id: UUID
+    shares_facts: bool
 
 
 def check_ref(ref: str, field: str = "endUserRef") -> str:
@@ -55,28 +59,31 @@ def resolve_ref(caller: Caller, ref: str | None) -> str | None:
     return ref
 
 
-async def resolve_scope(tx: Tx, scope: Scope, *, writing: bool) -> Place:
+async def resolve_scope(tx: Tx, scope: Scope, *, writing: bool, for_facts: bool = False) -> Place:
     """Costs no statement in the usual case: a client's key and the default agent."""
     caller = tx.caller
-    ref = resolve_ref(caller, scope.ref)
-    if scope.agent_id not in (None, caller.default_agent_id):
-        await tx.get_row(Agent, scope.agent_id)
+    ref, client_id, shares_facts = resolve_ref(caller, scope.ref), scope.client_id or caller.client_id, False
     if scope.client_id not in (None, caller.client_id):
         await tx.get_row(ApiClient, scope.client_id)
-    if ref is None:
+    if scope.agent_id not in (None, caller.default_agent_id):
+        agent = await _FIND_AGENT.first(tx, id=scope.agent_id)
+        if agent is None or (agent.client_id and client_id not in (None, agent.client_id)):
+            raise not_found(Agent.__store__.noun)
+        client_id, shares_facts = client_id or agent.client_id, agent.memory_sharing == MemorySharing.SHARED
+    if ref is None and not (shares_facts and for_facts):
         raise AppError(ErrorCode.END_USER_REQUIRED, "Say whose this is, with `endUserRef` or the X-End-User header.")
-    ref_hash = caller.hash_ref(ref)
-    client_id = scope.client_id or caller.client_id or await _infer_client(tx, ref_hash, writing=writing)
-    return Place(ref, ref_hash, scope.agent_id or caller.default_agent_id, client_id)
+    ref_hash = None if ref is None else caller.hash_ref(ref)
+    client_id = client_id or await _infer_client(tx, ref_hash, exactly=writing or shares_facts)
+    return Place(ref, ref_hash, scope.agent_id or caller.default_agent_id, client_id, shares_facts)
 
 
-async def _infer_client(tx: Tx, ref_hash: bytes, *, writing: bool) -> UUID:
+async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUID:
     """For an admin who named no client: the one that has this ref, or else the only one."""
     found = (await tx.scalars(select(EndUser.client_id).where(EndUser.ref_hash == ref_hash).limit(2))).all()
-    if not found:  # reading an unknown ref is empty under any client
-        found = (await tx.scalars(select(ApiClient.id).limit(2 if writing else 1))).all()
+    if not found:  # an unknown ref's own memory is empty under any client
+        found = (await tx.scalars(select(ApiClient.id).limit(2 if exactly else 1))).all()
     if len(found) != 1:
-        raise invalid("This ref could be a user of several clients. Say which with `apiClientId`.")
+        raise invalid("This scope could be under several clients. Say which with `apiClientId`.")
     return found[0]
 
 
@@ -92,3 +99,9 @@ def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) ->
     if (ref := resolve_ref(caller, ref)) is not None:
         query = query.where(EndUser.ref_hash == caller.hash_ref(ref))
     return query if client_id is None else query.where(EndUser.client_id == client_id)
+
+
+def owned_within(caller: Caller, scope: Scope, end_user_id: InstrumentedAttribute[UUID]) -> list[ColumnElement[bool]]:
+    """Conditions that narrow a list to a scope's end user and client, where it names them."""
+    end_users = select_end_users(caller, scope.ref, scope.client_id)
+    return [] if end_users.whereclause is None else [end_user_id.in_(end_users.with_only_columns(EndUser.id))]

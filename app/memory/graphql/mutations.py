@@ -139,7 +139,7 @@ class MemoryMutations:
     )
     async def memory_delete(self, info: Info, input: MemoryDeleteInput) -> MemoryDeletePayload | None:
         async with info.context.write() as tx:
-            await service.delete_with_memories(tx, models.Memory, models.Memory.parse_id(input.id))
+            await service.delete_memory(tx, models.Memory.parse_id(input.id))
         return MemoryDeletePayload(deleted_id=input.id)
 
     @strawberry.mutation(description="Store messages, and make each recallable as it was said. Needs no chat model.")
@@ -154,7 +154,7 @@ class MemoryMutations:
     @strawberry.mutation(description="Delete a message for good, with every memory that came from it.")
     async def message_delete(self, info: Info, input: MessageDeleteInput) -> MessageDeletePayload | None:
         async with info.context.write() as tx:
-            await service.delete_with_memories(tx, threads.Message, threads.Message.parse_id(input.id))
+            await service.delete_message(tx, threads.Message.parse_id(input.id))
         return MessageDeletePayload(deleted_id=input.id)
 
     @strawberry.mutation(description="Delete a conversation for good, with its messages, runs and `MESSAGE` memories.")

@@ -5,7 +5,6 @@ from typing import Annotated
 import strawberry
 
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, described, paginate, publish_enum
-from app.memory import models
 from app.memory.context_block import context_block, within_budget
 from app.memory.embedding import count_progress
 from app.memory.filters import MemoryFilter, select_memories
@@ -76,7 +75,7 @@ class Recall:
 
     @strawberry.field(description="The hits as lines for a prompt, oldest first, each with its date, speaker and id.")
     def context(self) -> str:
-        return context_block(self.found)
+        return context_block(hit.memory for hit in self.found)
 
 
 @strawberry.type(description="How far embedding has come, as after a bulk write or a change of model.")
@@ -103,8 +102,8 @@ class MemoryQueries:
         before: Before = None,
     ) -> Connection[Memory] | None:
         async with info.context.read() as tx:
-            query = await select_memories(tx, scope.parse(), _parse(filter))
-        return await paginate(info.context, Memory, query, (first, after, last, before), key=models.Memory.position)
+            query, key = await select_memories(tx, scope.parse(), _parse(filter))
+        return await paginate(info.context, Memory, query, (first, after, last, before), key=key)
 
     @strawberry.field(description="The memories that best answer a question, by meaning, words, speaker and date.")
     async def recall(

@@ -6,10 +6,22 @@ and `priors`, and `scoring` picks the best.
 """
 
 from app.memory.ranking.features import Signal
-from app.memory.ranking.index import SpaceIndex
+from app.memory.ranking.index import SPAN, SpaceIndex, span_positions
 from app.memory.ranking.question import Question
 from app.memory.ranking.scoring import Ranked, rank
 from app.memory.ranking.segment import Entry
 from app.memory.ranking.terms import TermHash, embedding_text, terms_of
 
-__all__ = ["Entry", "Question", "Ranked", "Signal", "SpaceIndex", "TermHash", "embedding_text", "rank", "terms_of"]
+__all__ = [
+    "SPAN",
+    "Entry",
+    "Question",
+    "Ranked",
+    "Signal",
+    "SpaceIndex",
+    "TermHash",
+    "embedding_text",
+    "rank",
+    "span_positions",
+    "terms_of",
+]

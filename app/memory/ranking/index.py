@@ -1,6 +1,7 @@
 """One space's memories, ready to be searched: positions, term hashes and vectors, and never text."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +14,14 @@ from app.memory.ranking.segment import Entry, Segment
 _SMALL_SEGMENT, _LARGE_SEGMENT = 1024, 8192
 _DERIVED_BYTES_PER_ROW = 64
 
+SPAN = 2**48
+
 T = TypeVar("T")
+
+
+def span_positions(positions: Sequence[Ints]) -> Ints:
+    """Each space's positions, as `SpaceIndex.spanning` numbers them."""
+    return np.concatenate([np.empty(0, np.int64), *(each + number * SPAN for number, each in enumerate(positions))])
 
 
 class _Arrangement(NamedTuple):
@@ -27,6 +35,19 @@ class SpaceIndex:
     def __init__(self) -> None:
         self._segments: list[Segment] = []
         self._derived: dict[Hashable, Any] = {}
+
+    @classmethod
+    def spanning(cls, indexes: Sequence["SpaceIndex"]) -> "SpaceIndex":
+        """Several spaces as one, without copying their vectors. The nth one's positions are raised by n × `SPAN`."""
+        if len(indexes) == 1:
+            return indexes[0]
+        whole = cls()
+        whole._segments = [
+            replace(segment, headers=segment.headers._replace(positions=segment.headers.positions + number * SPAN))
+            for number, index in enumerate(indexes)
+            for segment in index._segments
+        ]
+        return whole
 
     def __len__(self) -> int:
         return sum(map(len, self._segments))

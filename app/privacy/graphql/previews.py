@@ -7,7 +7,7 @@ from app.core.graphql import After, Before, Connection, First, Info, Last, about
 from app.core.paging import Window
 from app.privacy.preview import Previewed, Record, list_records, preview_erasure
 from app.privacy.subject import Subject
-from app.tenancy.models import ApiClient
+from app.tenancy.models import Agent, ApiClient
 
 STORE = "A name from the store registry, among them `memories`, `conversations`, `messages` and `runs`."
 
@@ -119,6 +119,13 @@ class PreviewQueries:
         self, info: Info, subject: Annotated[SubjectInput, about("Who to look for.")]
     ) -> ErasurePreview | None:
         return ErasurePreview.of(await preview_erasure(info.context, subject.parse()))
+
+    @strawberry.field(
+        description="What would go with an agent. To delete it, pass the token to `erasureExecute`. "
+        "For admins, and members who may erase."
+    )
+    async def agent_delete_preview(self, info: Info, id: strawberry.ID) -> ErasurePreview | None:
+        return ErasurePreview.of(await preview_erasure(info.context, Subject(None, [], [], Agent.parse_id(id))))
 
     @strawberry.field(description="A page of a preview's records, without searching again.")
     async def erasure_records(

@@ -1,11 +1,11 @@
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
 from uuid import UUID
 
 import strawberry
 
 from app.core.context import Context
-from app.core.graphql import Info, Node, described, parse_optional_id, public_id
+from app.core.graphql import Info, Node, about, described, parse_optional_id, public_id
 from app.tenancy import models
 from app.tenancy.scope import Scope
 
@@ -133,7 +133,7 @@ class Viewer:
 class ScopeInput:
     end_user_ref: str | None = described(
         "Your own name for the user: 1 to 200 printable ASCII characters with no spaces, compared exactly. "
-        "Leave it out when `X-End-User` gives it.",
+        "Leave it out when `X-End-User` gives it, or for the facts of a `SHARED` agent.",
         default=None,
     )
     agent_id: strawberry.ID | None = described("By default, the organization's default agent.", default=None)
@@ -142,3 +142,7 @@ class ScopeInput:
     def parse(self) -> Scope:
         agent_id = parse_optional_id(models.Agent, self.agent_id)
         return Scope(self.end_user_ref, agent_id, parse_optional_id(models.ApiClient, self.api_client_id))
+
+
+EndUserFilter = Annotated[str | None, about("Only this end user's.")]
+AgentFilter = Annotated[strawberry.ID | None, about("Only those with this agent.")]

@@ -1,0 +1,114 @@
+"""Tool calls: deciding which need a person's leave, and carrying them out."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import select, update
+
+from app.agents import lifecycle
+from app.agents.models import ApprovalLevel, ApprovalStatus, RunStep, StandingApproval, ToolCall
+from app.agents.tools import TOOLS
+from app.agents.tools.base import Result, Tool
+from app.agents.turn import Turn
+from app.core.bus import announce
+from app.core.database import Tx
+from app.core.errors import AppError, ErrorCode, invalid
+from app.core.models import now
+from app.core.prepared import Inserter
+from app.inference.gateway import RequestedCall, ToolSpec
+from app.tenancy.models import Agent
+
+MAX_CALLS_PER_STEP = 16
+
+_insert_calls = Inserter(ToolCall)
+
+
+def offered_tools(agent: Agent) -> list[ToolSpec]:
+    return [_spec(tool) for tool in TOOLS.values() if tool.level(agent) is not ApprovalLevel.OFF]
+
+
+@cache
+def _spec(tool: type[Tool]) -> ToolSpec:
+    schema = tool.model_json_schema()
+    properties = {
+        name: {key: value for key, value in field.items() if key != "title"}
+        for name, field in schema["properties"].items()
+    }
+    parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    return ToolSpec(tool.tool_name, schema["description"], parameters)
+
+
+async def record_calls(tx: Tx, turn: Turn, step: RunStep, requested: Sequence[RequestedCall], *, after: int) -> bool:
+    """Store what the model asked for. Returns whether the run is now paused for approval."""
+    if len(requested) > MAX_CALLS_PER_STEP:
+        raise AppError(ErrorCode.LIMIT_EXCEEDED, f"The model asked for over {MAX_CALLS_PER_STEP} tool calls at once.")
+    agent = await tx.get_row(Agent, turn.agent.id)  # a level may have been tightened while the model thought
+    standing = set(
+        await tx.scalars(select(StandingApproval.tool).filter_by(end_user_id=turn.run.end_user_id, agent_id=agent.id))
+    )
+    expires_at = now() + timedelta(hours=turn.ctx.settings.max_approval_hours)
+    rows = []
+    for position, call in enumerate(requested, after + 1):
+        row = {"position": position, "call_id": call.id, "tool": call.name, "arguments": _decode(call.arguments)}
+        with suppress(AppError):  # nobody is asked about a call that can only be refused
+            level = _parse(agent, call.name, row["arguments"]).level(agent)
+            if level is ApprovalLevel.ALWAYS_ASK or (level is ApprovalLevel.ASK and call.name not in standing):
+                row |= {"approval": ApprovalStatus.PENDING, "expires_at": expires_at}
+            row["permitted"] = True
+        rows.append(row)
+    await _insert_calls(tx, rows, **turn.owners, step_id=step.id, permitted=False)
+    if paused := any("approval" in row for row in rows):
+        await lifecycle.pause(tx, turn.run, until=expires_at)
+    return paused
+
+
+def _decode(arguments: str) -> Any:
+    """Malformed arguments are kept as the text that they were."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(decoded := json.loads(arguments or "{}"), dict) and not any(
+            isinstance(v, dict | list) for v in decoded.values()
+        ):
+            json.dumps(decoded, ensure_ascii=False, allow_nan=False).encode()
+            return decoded
+    return arguments
+
+
+def _parse(agent: Agent, name: str, arguments: Any) -> Tool:
+    tool = TOOLS.get(name)
+    if tool is None or tool.level(agent) is ApprovalLevel.OFF:
+        raise invalid("There is no such tool.")
+    try:
+        return tool.model_validate(arguments)
+    except ValidationError:
+        raise invalid(f"The arguments must be a JSON object with just: {', '.join(tool.model_fields)}.") from None
+
+
+async def carry_out(turn: Turn, call: ToolCall) -> None:
+    """Run the stored arguments. A refusal is the call's result, so that the model can try something else."""
+    ctx = turn.ctx
+    try:
+        if call.approval == ApprovalStatus.DENIED:
+            raise AppError(ErrorCode.FORBIDDEN, "The user did not allow this. Do not try it again.")
+        tool = _parse(turn.agent, call.tool, call.arguments)
+        if not call.permitted:  # it was off when it was asked for, so nobody has approved it
+            raise invalid("There is no such tool.")
+        looked = await tool.look(turn)
+        async with ctx.write() as tx:
+            result = looked or await tool.act(tx, turn)
+            await _settle(tx, turn, call, result, succeeded=True)
+    except AppError as error:
+        async with ctx.write() as tx:
+            await _settle(tx, turn, call, Result(f"That failed. {error.message}"), succeeded=False)
+
+
+async def _settle(tx: Tx, turn: Turn, call: ToolCall, result: Result, *, succeeded: bool) -> None:
+    # Last, because a space is locked before a run. Without the lease, this undoes what the tool did.
+    await lifecycle.hold(tx, turn.ctx.settings, turn.run)
+    values = {"succeeded": succeeded, "note": result.note, "result_ids": list(result.ids)}
+    await tx.execute(update(ToolCall).where(ToolCall.id == call.id).values(values))
+    await announce(tx, turn.run.id)

@@ -1,0 +1,65 @@
+from collections.abc import Sequence
+from uuid import UUID
+
+from pydantic import Field
+
+from app.agents.models import ApprovalLevel
+from app.agents.tools.base import Result, Tool
+from app.agents.turn import Turn
+from app.core.database import Tx
+from app.core.errors import not_found
+from app.memory import service
+from app.memory.context_block import context_block
+from app.memory.models import Memory
+from app.memory.recall import list_memories
+from app.memory.spaces import list_spaces
+from app.tenancy.scope import resolve_scope
+
+
+class MemorySearch(Tool):
+    """Search what you remember, by meaning and by words. Each result has a date and an id."""
+
+    tool_name = "memory_search"
+    default_level = ApprovalLevel.AUTOMATIC
+
+    query: str = Field(description="A question, or a few words.")
+
+    async def look(self, turn: Turn) -> Result:
+        ids = await turn.recall(self.query)
+        return Result("" if ids else "Nothing was found.", ids)
+
+    async def show(self, tx: Tx, ids: Sequence[UUID]) -> str:
+        return context_block(await list_memories(tx, ids))
+
+
+class MemorySave(Tool):
+    """Remember a fact for later conversations."""
+
+    tool_name = "memory_save"
+    default_level = ApprovalLevel.ASK
+
+    text: str = Field(description="One short fact that makes sense by itself.")
+
+    async def act(self, tx: Tx, turn: Turn) -> Result:
+        [memory] = await service.add_facts(
+            tx, turn.scope, [service.NewFact(self.text, source_message_id=turn.message.id)]
+        )
+        return Result(f"Saved as {Memory.format_id(memory.id)}.")
+
+
+class MemoryForget(Tool):
+    """Delete one memory for good."""
+
+    tool_name = "memory_forget"
+    default_level = ApprovalLevel.ALWAYS_ASK
+
+    id: str = Field(description="The memory's id, which starts with mem_.")
+
+    async def act(self, tx: Tx, turn: Turn) -> Result:
+        memory = await tx.get_row(Memory, Memory.parse_id(self.id))
+        # The end user may see their memories with every agent, but this agent may not.
+        spaces = await list_spaces(tx, await resolve_scope(tx, turn.scope, writing=False))
+        if memory.space_id not in {space.id for space in spaces}:
+            raise not_found(Memory.__store__.noun)
+        await service.delete_memory(tx, memory.id)
+        return Result("Forgotten.")

@@ -1,0 +1,66 @@
+"""Waking whoever waits on a row, in any process, through Postgres's LISTEN and NOTIFY.
+
+A notice carries an id and nothing else. It means "look again", and may be repeated or spurious.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+import asyncpg
+
+from app.core.database import Tx
+from app.core.logs import log
+
+_CHANNEL = "forgetwell"
+
+
+async def announce(tx: Tx, *row_ids: UUID) -> None:
+    """Delivered when the transaction commits."""
+    await tx.driver.execute(f"SELECT pg_notify('{_CHANNEL}', id::text) FROM unnest($1::uuid[]) AS id", row_ids)
+
+
+class Bus:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+
+    @contextmanager
+    def listening(self, *row_ids: UUID) -> Iterator[asyncio.Event]:
+        """Clear the event before each look, and wait for it after, so that no change falls in between."""
+        event, topics = asyncio.Event(), {str(row_id) for row_id in row_ids}
+        for topic in topics:
+            self._waiting[topic].add(event)
+        try:
+            yield event
+        finally:
+            for topic in topics:
+                self._waiting[topic].discard(event)
+                if not self._waiting[topic]:
+                    del self._waiting[topic]
+
+    async def keep_listening(self) -> None:
+        while True:
+            try:
+                await self._listen()
+            except Exception:
+                log.exception("Could not listen for changes, and will try again")
+            await asyncio.sleep(1)
+
+    async def _listen(self) -> None:
+        driver, lost = await asyncpg.connect(self._url), asyncio.Event()
+        try:
+            driver.add_termination_listener(lambda _: lost.set())
+            await driver.add_listener(_CHANNEL, self._wake)
+            for topic in self._waiting:  # anything may have changed while nobody listened
+                self._wake(topic)
+            await lost.wait()
+        finally:
+            driver.terminate()
+
+    def _wake(self, *notice: Any) -> None:
+        for event in self._waiting.get(notice[-1], ()):
+            event.set()
