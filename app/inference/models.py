@@ -40,6 +40,17 @@ class ProviderBinding(TenantRow):
     api_key: Mapped[str | None] = mapped_column(Sealed)
 
 
+class EmbeddingModel(TenantRow):
+    """The length of a remote model's vectors, as first seen. Vectors of two lengths cannot be compared."""
+
+    __tablename__ = "embedding_models"
+    __store__ = Store("embedding model", impersonal="A hashed name and a number.", readable=("name",))
+    __table_args__ = (index("name", unique=True),)
+
+    name: Mapped[str]
+    dimensions: Mapped[int]
+
+
 # An organization has at most one row in each table below, whose `id` is its `org_id`.
 
 

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
 
 from app.core.context import Context
+from app.core.logs import log
 from app.inference.bindings import Binding
 from app.inference.calls import Call, Handler, ProviderError
-from app.inference.models import Capability
+from app.inference.models import Capability, EmbeddingModel
 from app.inference.policy import Route
 
 MAX_DIMENSIONS = 16_000  # the most that pgvector stores
@@ -71,8 +74,6 @@ class RemoteEmbedder:
         rows: Rows = []
         while batch := [*islice(waiting, self._ctx.settings.embeddings_batch_size)]:
             rows += await self._embed_batch(batch)
-        if len({len(row) for row in rows if row is not None}) > 1:
-            raise ProviderError("was answered with vectors of different lengths")
         embedded = iter(rows)
         return [_stack([*islice(embedded, len(of_text))]) for of_text in chunks]
 
@@ -102,7 +103,25 @@ class RemoteEmbedder:
 
     async def _embed(self, texts: Sequence[str], *, attempts: int) -> Rows:
         call = Call(self._ctx, Capability.EMBEDDINGS, EmbeddingRequest(texts), attempts, self._target)
-        return (await self._send(call)).value
+        rows = (await self._send(call)).value
+        if dimensions := next((len(row) for row in rows if row is not None), None):
+            await self._check_dimensions(dimensions)
+        return rows
+
+    async def _check_dimensions(self, dimensions: int) -> None:
+        """A server can be restarted with another model under the same name."""
+        query = select(EmbeddingModel.dimensions).where(EmbeddingModel.name == self.model)
+        async with self._ctx.read() as tx:
+            known = await tx.scalar(query)
+        if known is None:
+            async with self._ctx.write() as tx:
+                await tx.execute(
+                    insert(EmbeddingModel).values(name=self.model, dimensions=dimensions).on_conflict_do_nothing()
+                )
+                known = await tx.scalar(query)
+        if dimensions != known:
+            log.warning("An embedding model's vectors changed length. Bind it under a new name", model=self.model)
+            raise ProviderError(f"was answered with vectors of {dimensions} numbers, where earlier ones had {known}")
 
     def _chunks(self, text: str) -> list[str]:
         """They overlap, so that a sentence on a boundary is whole in one. Some servers reject a blank one."""

@@ -45,6 +45,16 @@ def upgrade():
     )
     op.create_index(op.f("audit_events_org_id_action_id_idx"), "audit_events", ["org_id", "action", "id"], unique=False)
     op.create_table(
+        "embedding_models",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("dimensions", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("embedding_models_pkey")),
+    )
+    op.create_index(op.f("embedding_models_org_id_name_idx"), "embedding_models", ["org_id", "name"], unique=True)
+    op.create_table(
         "erasure_previews",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),

@@ -75,6 +75,18 @@ async def test_recall_neither_retries_nor_waits_long_for_the_embedder(acme, prov
     assert (await acme.client.recall("orla", "bees"))["mode"] == "TEXT"
 
 
+async def test_recall_survives_another_model_behind_the_same_name(acme, provider):
+    await provider.bind(acme, "EMBEDDINGS")
+    await acme.client.add("orla", "Keeps bees.")
+    await acme.client.embedded("orla")
+    provider.dimensions = 64
+    assert (await acme.client.recall("orla", "bees"))["mode"] == "TEXT"
+
+    await provider.bind(acme, "EMBEDDINGS", model="acme/narrow")
+    await acme.client.embedded("orla")
+    assert (await acme.client.recall("orla", "bees"))["mode"] == "HYBRID"
+
+
 async def test_long_texts_are_chunked_batched_and_normalised(provider, embedder):
     long, short = await embedder.embed_documents(["word " * 20_000, "bees"])
     assert (long.shape, short.shape) == ((96, 768), (1, 768))
