@@ -103,7 +103,7 @@ class Forgetwell(System):
             raise RuntimeError("The server answered without embedding the query, so its time would not be comparable.")
         return Found([self._note_ids.get(id, id) for id in memory_ids], float(embedding[1]) / 1000 if embedding else 0)
 
-    async def prepare_erasure(self, user: str) -> Callable[[], Awaitable[object]]:
+    async def prepare_erasure(self, user: str) -> Callable[[], Awaitable[Any]]:
         preview = await self.admin.call(ERASURE_PREVIEW, subject=scope(user))
         return lambda: self.admin.call(ERASURE_EXECUTE, input={"previewToken": preview["token"], "confirm": "ERASE"})
 

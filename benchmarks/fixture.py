@@ -1,16 +1,21 @@
 """The organization that operations are timed in, and the things that their arguments can name."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from benchmarks import database
-from benchmarks.client import MEMORY_ADD, OBSERVE, Forgetwell, scope
-from benchmarks.server import Server
+from benchmarks.client import ERASURE_PREVIEW, MEMORY_ADD, OBSERVE, Forgetwell, scope
+from benchmarks.server import Server, start_server
+from benchmarks.stub_model import stub_model
 
 USER = "subject"
 MEMBER_CREATE = "mutation($input: MemberCreateInput!) { memberCreate(input: $input) { member { id } } }"
 KEY_CREATE = "mutation($input: ApiKeyCreateInput!) { apiKeyCreate(input: $input) { apiKey { id } } }"
+RUN_CREATE = "mutation($input: RunCreateInput!) { runCreate(input: $input) { run { id status } } }"
 
 _TOPICS = ["night trains", "sourdough", "the marathon", "a greyhound", "tax returns", "the allotment", "jazz piano"]
 _serials = count()
@@ -26,6 +31,7 @@ class Fixture:
     server: Server
     ours: Forgetwell
     size: int
+    model_url: str
     ids: dict[str, str] = field(default_factory=dict)
 
     async def fill(self) -> None:
@@ -35,7 +41,11 @@ class Fixture:
             await self._observe(f"other-{number}", 1)
             self.ids["member"] = await self.new_member()
         self.ids["conversation"] = (await self._observe(USER, self.size // 2))["conversation"]["id"]
-        self.ids["memory"] = await self._add_facts(self.size)
+        self.ids["memory"] = await self._add_facts(USER, self.size)
+        self.ids["preview"] = (await self.ours.admin.call(ERASURE_PREVIEW, subject=scope(USER)))["token"]
+        receipt = (await (await self.ours.prepare_erasure("other-0"))())["receipt"]
+        self.ids["receipt"] = receipt["id"]
+        (await self.receipt_file()).write_text(receipt["jws"])
         await self.ours.until_embedded(USER)
         await database.settle(self.ours.database_url)
 
@@ -49,11 +59,23 @@ class Fixture:
     async def member(self) -> str:
         return self.ids["member"]
 
+    async def preview(self) -> str:
+        return self.ids["preview"]
+
+    async def receipt(self) -> str:
+        return self.ids["receipt"]
+
+    async def receipt_file(self) -> Path:
+        return self.server.folder / "receipt.jws"
+
+    async def stub_url(self) -> str:
+        return self.model_url
+
     async def new_text(self) -> str:
         return sentence()
 
     async def new_memory(self) -> str:
-        return await self._add_facts(1)
+        return await self._add_facts(USER, 1)
 
     async def new_message(self) -> str:
         return (await self._observe(USER, 1))["messages"][0]["id"]
@@ -67,12 +89,35 @@ class Fixture:
     async def new_key(self) -> str:
         return (await self.ours.admin.call(KEY_CREATE, input={"memberId": self.ids["member"]}))["apiKey"]["id"]
 
+    async def new_run(self) -> str:
+        """Needs a chat model to be bound."""
+        run = (await self.ours.client.call(RUN_CREATE, input={"scope": scope(USER), "message": sentence()}))["run"]
+        if run["status"] != "COMPLETED":
+            raise RuntimeError(f"A run ended as {run['status']}, so the time of runs would mean nothing.")
+        return run["id"]
+
+    async def new_preview(self) -> str:
+        """Of a new end user, with a tenth of `size` messages."""
+        user = f"leaver-{next(_serials)}"
+        await self._observe(user, self.size // 10)
+        await self.ours.until_embedded(user)
+        return (await self.ours.admin.call(ERASURE_PREVIEW, subject=scope(user)))["token"]
+
     async def _observe(self, user: str, size: int) -> Any:
         messages = [{"speaker": "Ada", "text": sentence()} for _ in range(size)]
         input = {"scope": scope(user), "conversationKey": f"chat-{next(_serials)}", "messages": messages}
         return await self.ours.client.call(OBSERVE, input=input)
 
-    async def _add_facts(self, size: int) -> str:
+    async def _add_facts(self, user: str, size: int) -> str:
         memories = [{"text": sentence(), "tags": [f"tag-{number % 5}"]} for number in range(size)]
-        added = await self.ours.client.call(MEMORY_ADD, input={"scope": scope(USER), "memories": memories})
+        added = await self.ours.client.call(MEMORY_ADD, input={"scope": scope(user), "memories": memories})
         return added["memories"][0]["id"]
+
+
+@asynccontextmanager
+async def open_fixture(size: int) -> AsyncIterator[Fixture]:
+    # The stub also stands in for OpenRouter, so that no operation reaches beyond this machine.
+    async with stub_model() as url, start_server(self_hosted_urls=url, openrouter_url=url) as server:
+        fixture = Fixture(server, await server.create_organization(), size, url)
+        await fixture.fill()
+        yield fixture

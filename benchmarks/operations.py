@@ -12,6 +12,11 @@ SCOPE = scope(USER)
 QUERY = {"scope": SCOPE, "query": Fixture.new_text}
 NOTE = {"text": Fixture.new_text}
 HITS = "hits { score memory { id text } }"
+PREVIEW = "token total stores { store count samples }"
+RECEIPT = "deletedTotal complete jws"
+PRIVACY = "enforced capabilities { capability retention }"
+CHANGED_PRIVACY = f"inferencePrivacy {{ {PRIVACY} }}"
+STUB_MODEL = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": Fixture.stub_url}
 
 
 def page(selection: str) -> str:
@@ -34,6 +39,13 @@ OPERATIONS: list[Entry] = [
     AdminCall("apiClients", page("name"), first=10),
     AdminCall("apiKeys", page("hint member { name }"), first=10),
     AdminCall("auditEvents", page("action member { name }"), first=10),
+    AdminCall("embeddingProgress", "memories pending"),
+    AdminCall("inferencePrivacy", PRIVACY),
+    AdminCall("erasurePreview, by ref", PREVIEW, subject=SCOPE),
+    AdminCall("erasurePreview, by name", PREVIEW, subject={"identifiers": ["greyhound"]}),
+    AdminCall("erasureRecords", page("excerpt"), previewToken=Fixture.preview, first=10),
+    AdminCall("erasureReceipt", RECEIPT, id=Fixture.receipt),
+    AdminCall("erasureReceipts", page(RECEIPT), first=10),
     Call("memoryAdd", "memories { id }", input={"scope": SCOPE, "memories": [NOTE]}),
     Call("memoryUpdate", "memory { id }", input={"id": Fixture.memory, **NOTE}),
     Call("memoryDelete", "deletedId", input={"id": Fixture.new_memory}),
@@ -41,6 +53,14 @@ OPERATIONS: list[Entry] = [
     Call("messageDelete", "deletedId", input={"id": Fixture.new_message}),
     Call("conversationUpdate", "conversation { id }", input={"id": Fixture.conversation, "title": Fixture.new_text}),
     Call("conversationDelete", "deletedId", input={"id": Fixture.new_conversation}),
+    AdminCall(
+        "erasureExecute", f"receipt {{ {RECEIPT} }}", input={"previewToken": Fixture.new_preview, "confirm": "ERASE"}
+    ),
+    AdminCall("inferencePolicySet", CHANGED_PRIVACY, input={"requireVerifiedZdr": False, "denyDataCollection": True}),
+    AdminCall("providerBind", CHANGED_PRIVACY, input=STUB_MODEL),
+    Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
+    Call("run", "status reply", id=Fixture.new_run),
+    AdminCall("providerUnbind", CHANGED_PRIVACY, input={"capability": "CHAT"}),
     AdminCall("memberCreate", "key", input={"name": "Member"}),
     AdminCall("apiKeyCreate", "key", input={"memberId": Fixture.member}),
     AdminCall("apiKeyRevoke", "apiKey { id }", input={"id": Fixture.new_key}),
@@ -48,6 +68,7 @@ OPERATIONS: list[Entry] = [
     AdminCall("apiClientCreate", "key", input={"name": Fixture.new_text}),
     Command("org create", "Another", "--json"),
     Command("db url"),
+    Command("receipt verify", Fixture.receipt_file),
     Command("schema"),
     Start(),
 ]

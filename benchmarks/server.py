@@ -21,10 +21,11 @@ START_SECONDS = 600  # a first start downloads Postgres and the model
 
 
 class Server:
-    def __init__(self, folder: Path, port: int, http: aiohttp.ClientSession) -> None:
+    def __init__(self, folder: Path, port: int, http: aiohttp.ClientSession, settings: dict[str, str]) -> None:
         self.folder = folder
         self.http = http
         self._port = port
+        self._settings = settings | {"data_dir": str(folder / "data")}
         self._process: asyncio.subprocess.Process | None = None
 
     async def command(self, *arguments: str | Path) -> str:
@@ -74,7 +75,7 @@ class Server:
             await self._process.wait()
 
     async def restart(self, **settings: str) -> None:
-        """Also the way to empty its caches."""
+        """Empties its caches, and restarts its Postgres too. These settings last until the next restart."""
         await self.stop()
         await self.start(**settings)
 
@@ -87,8 +88,7 @@ class Server:
     def _environment(self, **settings: str) -> dict[str, str]:
         # The caller's own settings could name a real database. Only the place for downloads is kept.
         kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(PREFIX) or k == f"{PREFIX}CACHE_DIR"}
-        settings["data_dir"] = str(self.folder / "data")
-        return kept | {PREFIX + name.upper(): value for name, value in settings.items()}
+        return kept | {PREFIX + name.upper(): value for name, value in (self._settings | settings).items()}
 
 
 @asynccontextmanager
@@ -98,9 +98,9 @@ async def start_server(**settings: str) -> AsyncIterator[Server]:
     connector = aiohttp.TCPConnector(keepalive_timeout=60)  # outlasts the other sides' turns
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=connector) as http:
         with tempfile.TemporaryDirectory(prefix="forgetwell-bench-") as folder:
-            server = Server(Path(folder), port, http)
+            server = Server(Path(folder), port, http, settings)
             try:
-                await server.start(**settings)
+                await server.start()
                 yield server
             finally:
                 await server.stop()

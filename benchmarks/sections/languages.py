@@ -3,6 +3,7 @@
 The facts, the questions and their pairing in `languages.toml` are model-written and model-labelled, and few: read the
 figures as a direction. Each language is one end user's facts, asked about in that language and in English. The
 questions mostly avoid their answer's words. With so few facts a top ten says little, so the measure is the top three.
+Chance is 3 in 16.
 """
 
 import tomllib
@@ -36,7 +37,7 @@ async def measure(bench: Bench) -> list[Row]:
     times, memory = {}, {}
     for name, settings in EMBEDDERS.items():
         async with start_server(**settings) as server:
-            await server.restart(**settings)  # a first start's memory would include compiling the model
+            await server.restart()  # a first start's memory would include compiling the model
             ours = await server.create_organization()
             await ours.run(workloads.load, {language: _notes(language) for language in PAIRS})
             everything: list[Answer] = []

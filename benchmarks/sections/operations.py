@@ -8,10 +8,9 @@ from time import perf_counter
 
 from benchmarks.bench import Bench, in_turn
 from benchmarks.entries import Call, Entry, root_fields
-from benchmarks.fixture import USER, Fixture
+from benchmarks.fixture import USER, Fixture, open_fixture
 from benchmarks.operations import OPERATIONS
 from benchmarks.results import Row, Unit, p50
-from benchmarks.server import start_server
 from benchmarks.workloads import ms_since
 
 SIZE = 100
@@ -20,13 +19,8 @@ SIZE = 100
 async def measure(bench: Bench) -> list[Row]:
     if missing := root_fields().keys() - {entry.field for entry in OPERATIONS if isinstance(entry, Call)}:
         print(f"Not listed in benchmarks/operations.py: {', '.join(sorted(missing))}", file=sys.stderr)
-    async with start_server() as large, start_server() as small:
-        fixtures = {
-            "Ten times": Fixture(large, await large.create_organization(), 10 * SIZE),
-            "Small": Fixture(small, await small.create_organization(), SIZE),
-        }
-        for fixture in fixtures.values():
-            await fixture.fill()
+    async with open_fixture(10 * SIZE) as large, open_fixture(SIZE) as small:
+        fixtures = {"Ten times": large, "Small": small}
         return [Row(f"`{entry.name}`", Unit.MS, await _time(entry, fixtures)) for entry in OPERATIONS]
 
 
