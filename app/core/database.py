@@ -32,6 +32,7 @@ R = TypeVar("R", bound=TenantRow)
 _OUTAGES = (
     OSError,
     asyncpg.PostgresConnectionError,
+    asyncpg.InternalClientError,  # what asyncpg raises when Postgres dies in mid-statement
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.LockNotAvailableError,

@@ -21,6 +21,8 @@ from app.core.logs import log
 CHORE_INTERVAL_SECONDS = 600
 MAX_RETRY_SECONDS = 60
 MAX_RUNNING_JOBS = 256
+ORPHANED_AFTER = timedelta(seconds=10)
+"""A job whose process has been silent for this long is handed out again."""
 
 FindCaller = Callable[[Runtime, UUID], Awaitable[Caller | None]]
 
@@ -65,7 +67,12 @@ class Worker:
         chores = asyncio.create_task(self._schedule_chores())
         try:
             if not self._stopping:
-                await manager.run(max_concurrent_tasks=MAX_RUNNING_JOBS, log_aggregation_interval=timedelta())
+                await manager.run(
+                    max_concurrent_tasks=MAX_RUNNING_JOBS,
+                    heartbeat_timeout=ORPHANED_AFTER,
+                    log_aggregation_interval=timedelta(),
+                    dequeue_timeout=ORPHANED_AFTER / 2,
+                )
         finally:
             chores.cancel()
             await driver.close()
