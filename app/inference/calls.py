@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
+from uuid import UUID
 
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
@@ -26,6 +27,14 @@ class Request(Protocol[T_co]):
         """Raises `ProviderError`."""
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What a call is made for."""
+
+    agent_id: UUID | None = None
+    run_id: UUID | None = None
+
+
 @dataclass(frozen=True)
 class Call(Generic[T]):
     ctx: Context
@@ -34,6 +43,9 @@ class Call(Generic[T]):
     attempts: int = 3
     target: str | None = None
     """When set, the call is refused if the binding has moved on to another model."""
+    model: str | None = None
+    """Another model at the binding's provider."""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)

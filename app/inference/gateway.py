@@ -4,7 +4,7 @@ Every call, in a request or in a job, passes the same chain. Retries are outermo
 read again for each attempt, just before it is sent. Call it outside any transaction.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -15,8 +15,8 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.outbound import Outbound
 from app.inference.bindings import Binding, Platform
-from app.inference.calls import Answer, Call, T
-from app.inference.chat import ChatRequest, Reply
+from app.inference.calls import Answer, Call, Origin, T
+from app.inference.chat import ChatRequest, Reply, RequestedCall, ToolSpec
 from app.inference.client import ProviderClient
 from app.inference.evidence import Endpoint
 from app.inference.local import LocalEmbedder
@@ -27,7 +27,7 @@ from app.inference.remote import RemoteEmbedder
 from app.inference.routing import read_setup, read_verdict
 from app.settings import Settings
 
-__all__ = ["Capability", "Embedder", "Gateway", "Reply"]
+__all__ = ["Capability", "Embedder", "Gateway", "Origin", "Reply", "RequestedCall", "ToolSpec"]
 
 
 class Embedder(Protocol):
@@ -49,17 +49,28 @@ class Gateway:
         self._embeds_remotely: set[UUID] = set()
         self._client = ProviderClient(outbound, self.platform)
 
-    async def check(self, ctx: Context, capability: Capability) -> None:
+    async def check(self, tx: Tx, capability: Capability, *, model: str | None = None) -> None:
         """Raise `MODEL_NOT_BOUND` or `INFERENCE_POLICY_UNSATISFIED` if a call would now. Sends nothing."""
-        async with ctx.read() as tx:
-            (await read_verdict(tx, self.platform, capability)).require_route(capability)
+        (await read_verdict(tx, self.platform, capability, model)).require_route(capability)
 
     async def chat(
-        self, ctx: Context, messages: Sequence[Mapping[str, Any]], *, capability: Capability = Capability.CHAT
+        self,
+        ctx: Context,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        capability: Capability = Capability.CHAT,
+        model: str | None = None,
+        tools: Sequence[ToolSpec] = (),
+        max_output_tokens: int | None = None,
+        on_text: Callable[[str], None] | None = None,
+        origin: Origin | None = None,
     ) -> Reply:
         """Takes OpenAI-shaped messages. Raises as `check` does, or `PROVIDER_FAILED`."""
-        answer = await self._call(Call(ctx, capability, ChatRequest(messages)))
-        return Reply(answer.value, answer.model, answer.usage)
+        request = ChatRequest(messages, tools, max_output_tokens)
+        answer = await self._call(Call(ctx, capability, request, model=model, origin=origin))
+        if on_text:
+            on_text(answer.value.text)
+        return Reply(answer.value.text, answer.value.tool_calls, answer.value.echo, answer.model, answer.usage)
 
     def expected_local(self, org_id: UUID) -> LocalEmbedder | None:
         """The in-process embedder, unless the organization last used another. Only `find_embedder` knows for sure."""

@@ -39,7 +39,7 @@ def _backoff(error: BaseException) -> bool | float:
 def with_policy(platform: Platform, send: Sender[T]) -> Handler[T]:
     async def handle(call: Call[T]) -> Answer[T]:
         async with call.ctx.read() as tx:
-            route = (await read_verdict(tx, platform, call.capability)).require_route(call.capability)
+            route = (await read_verdict(tx, platform, call.capability, call.model)).require_route(call.capability)
         if call.target not in (None, route.binding.target):
             raise AppError(ErrorCode.UNAVAILABLE, f"The {call.capability} model has just changed. Try again.")
         return await send(call, route)

@@ -1,11 +1,13 @@
 """Reading what decides a call's route. Nothing is cached, so a change holds in every process once it commits."""
 
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import bindparam, select, true
 from sqlalchemy.dialects.postgresql import insert
 
 from app.core.database import Tx
+from app.core.errors import AppError, ErrorCode
 from app.core.models import TenantRow
 from app.core.prepared import Prepared
 from app.inference.bindings import Binding, CredentialScope, Platform
@@ -44,8 +46,13 @@ async def find_evidence(tx: Tx, platform: Platform) -> Evidence | None:
     return Evidence(*row) if row else None
 
 
-async def read_verdict(tx: Tx, platform: Platform, capability: Capability) -> Verdict:
+async def read_verdict(tx: Tx, platform: Platform, capability: Capability, model: str | None = None) -> Verdict:
     binding, policy = await read_setup(tx, platform, capability)
+    if binding and model not in (None, binding.model):
+        if binding.scope is not CredentialScope.ORG:  # the operator pays for one model, and chose it
+            message = f"This agent names its own model, which needs the organization's own {capability} binding."
+            raise AppError(ErrorCode.MODEL_NOT_BOUND, f"{message} An admin can make one with `providerBind`.")
+        binding = replace(binding, model=model)
     evidence = await find_evidence(tx, platform) if needs_evidence(platform, binding, policy) else None
     return judge(platform, binding, policy, evidence)
 

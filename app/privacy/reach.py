@@ -71,11 +71,12 @@ async def find_reach(tx: Tx, end_user_ids: Collection[UUID], matches: Mapping[St
         if routes := {column: ids for column, ids in routes.items() if ids}:
             owner = f"coalesce({', '.join([*store.person_columns, 'NULL::uuid'])})"
             is_whole = f"{store.part_of[0]} IS NULL" if store.part_of else "true"
+            is_shared = f"{store.end_user} IS NULL" if store.end_user and store.shared_when_unowned else "false"
             query = " UNION ".join(
-                f"SELECT id, {owner}, {is_whole}, {store.end_user or 'id'} IS NULL FROM {store.name} WHERE {column} = ANY(${number})"
+                f"SELECT id, {owner}, {is_whole}, {is_shared} FROM {store.name} WHERE {column} = ANY(${number})"
                 for number, column in enumerate(routes, 1)
             )
             if rows := await tx.driver.fetch(query, *routes.values()):
                 reached[store] = {row[0]: row[1:3] for row in rows}
-                has_shared = has_shared or (store.shared_when_unowned and any(row[3] for row in rows))
+                has_shared = has_shared or any(row[3] for row in rows)
     return Reach(reached, end_user_ids, has_shared)

@@ -13,16 +13,6 @@ down_revision = "0001"
 
 def upgrade():
     op.create_table(
-        "agents",
-        sa.Column("org_id", sa.Uuid(), nullable=False),
-        sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("name", sa.LargeBinary(), nullable=False),
-        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
-        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("agents_pkey")),
-    )
-    op.create_index(op.f("agents_org_id_written_xid_idx"), "agents", ["org_id", "written_xid"], unique=False)
-    op.create_table(
         "api_clients",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -153,6 +143,30 @@ def upgrade():
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("zdr_evidence_pkey")),
     )
     op.create_table(
+        "agents",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("instructions", sa.LargeBinary(), nullable=True),
+        sa.Column("meta", sa.LargeBinary(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("memory_sharing", sa.Text(), nullable=False),
+        sa.Column("learns_from_runs", sa.Boolean(), nullable=False),
+        sa.Column("tool_levels", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "client_id"],
+            ["api_clients.org_id", "api_clients.id"],
+            name=op.f("agents_org_id_client_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("agents_pkey")),
+    )
+    op.create_index(op.f("agents_org_id_client_id_idx"), "agents", ["org_id", "client_id"], unique=False)
+    op.create_index(op.f("agents_org_id_written_xid_idx"), "agents", ["org_id", "written_xid"], unique=False)
+    op.create_table(
         "api_keys",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -252,7 +266,7 @@ def upgrade():
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("client_id", sa.Uuid(), nullable=False),
-        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
         sa.Column("agent_id", sa.Uuid(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
@@ -275,7 +289,43 @@ def upgrade():
     )
     op.create_index(op.f("spaces_org_id_agent_id_idx"), "spaces", ["org_id", "agent_id"], unique=False)
     op.create_index(
-        op.f("spaces_org_id_end_user_id_agent_id_idx"), "spaces", ["org_id", "end_user_id", "agent_id"], unique=True
+        op.f("spaces_org_id_end_user_id_agent_id_client_id_idx"),
+        "spaces",
+        ["org_id", "end_user_id", "agent_id", "client_id"],
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+    )
+    op.create_table(
+        "standing_approvals",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("standing_approvals_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("standing_approvals_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("standing_approvals_pkey")),
+    )
+    op.create_index(
+        op.f("standing_approvals_org_id_agent_id_idx"), "standing_approvals", ["org_id", "agent_id"], unique=False
+    )
+    op.create_index(
+        op.f("standing_approvals_org_id_end_user_id_agent_id_tool_idx"),
+        "standing_approvals",
+        ["org_id", "end_user_id", "agent_id", "tool"],
+        unique=True,
     )
     op.create_table(
         "memory_batches",
@@ -283,11 +333,17 @@ def upgrade():
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("client_id", sa.Uuid(), nullable=False),
-        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
         sa.Column("space_id", sa.Uuid(), nullable=False),
         sa.Column("key_hash", sa.LargeBinary(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
         sa.Column("memory_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("memory_batches_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
         sa.ForeignKeyConstraint(
             ["org_id", "space_id"],
             ["spaces.org_id", "spaces.id"],
@@ -295,6 +351,9 @@ def upgrade():
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("memory_batches_pkey")),
+    )
+    op.create_index(
+        op.f("memory_batches_org_id_end_user_id_idx"), "memory_batches", ["org_id", "end_user_id"], unique=False
     )
     op.create_index(
         op.f("memory_batches_org_id_space_id_key_hash_idx"),
@@ -309,11 +368,15 @@ def upgrade():
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("client_id", sa.Uuid(), nullable=False),
         sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
         sa.Column("conversation_id", sa.Uuid(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("thread_history", sa.Boolean(), nullable=False),
-        sa.Column("recalled_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
-        sa.Column("prompt_message_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.Column("recalled_ids", postgresql.ARRAY(sa.Uuid()), nullable=True),
+        sa.Column("read_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.Column("lease_id", sa.Uuid(), nullable=True),
+        sa.Column("lease_ends_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("deadline_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("error_code", sa.Text(), nullable=True),
         sa.Column("error_message", sa.Text(), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
@@ -378,7 +441,8 @@ def upgrade():
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("client_id", sa.Uuid(), nullable=False),
-        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("author_id", sa.Uuid(), nullable=True),
         sa.Column("space_id", sa.Uuid(), nullable=False),
         sa.Column("position", sa.BigInteger(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
@@ -397,6 +461,12 @@ def upgrade():
         sa.Column("vectors", postgresql.ARRAY(HalfVec()), nullable=True),
         sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
         sa.ForeignKeyConstraint(
+            ["org_id", "author_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("memories_org_id_author_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
             ["org_id", "source_message_id"],
             ["messages.org_id", "messages.id"],
             name=op.f("memories_org_id_source_message_id_fkey"),
@@ -409,6 +479,13 @@ def upgrade():
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("memories_pkey")),
+    )
+    op.create_index(
+        op.f("memories_org_id_author_id_idx"),
+        "memories",
+        ["org_id", "author_id"],
+        unique=False,
+        postgresql_where=sa.text("author_id IS NOT NULL"),
     )
     op.create_index(
         op.f("memories_org_id_source_message_id_idx"),
@@ -424,3 +501,82 @@ def upgrade():
         op.f("memories_org_id_space_id_version_idx"), "memories", ["org_id", "space_id", "version"], unique=False
     )
     op.create_index(op.f("memories_org_id_written_xid_idx"), "memories", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "run_steps",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("run_id", sa.Uuid(), nullable=False),
+        sa.Column("message_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("text", sa.LargeBinary(), nullable=True),
+        sa.Column("echo", sa.LargeBinary(), nullable=True),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "message_id"],
+            ["messages.org_id", "messages.id"],
+            name=op.f("run_steps_org_id_message_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "run_id"],
+            ["runs.org_id", "runs.id"],
+            name=op.f("run_steps_org_id_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("run_steps_pkey")),
+    )
+    op.create_index(op.f("run_steps_org_id_message_id_idx"), "run_steps", ["org_id", "message_id"], unique=False)
+    op.create_index(
+        op.f("run_steps_org_id_run_id_number_idx"), "run_steps", ["org_id", "run_id", "number"], unique=True
+    )
+    op.create_index(op.f("run_steps_org_id_written_xid_idx"), "run_steps", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "tool_calls",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("run_id", sa.Uuid(), nullable=False),
+        sa.Column("step_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("call_id", sa.LargeBinary(), nullable=False),
+        sa.Column("tool", sa.LargeBinary(), nullable=False),
+        sa.Column("arguments", sa.LargeBinary(), nullable=False),
+        sa.Column("permitted", sa.Boolean(), nullable=False),
+        sa.Column("approval", sa.Text(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("succeeded", sa.Boolean(), nullable=True),
+        sa.Column("note", sa.LargeBinary(), nullable=True),
+        sa.Column("result_ids", postgresql.ARRAY(sa.Uuid()), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "run_id"],
+            ["runs.org_id", "runs.id"],
+            name=op.f("tool_calls_org_id_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "step_id"],
+            ["run_steps.org_id", "run_steps.id"],
+            name=op.f("tool_calls_org_id_step_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("tool_calls_pkey")),
+    )
+    op.create_index(
+        op.f("tool_calls_org_id_id_approval_idx"),
+        "tool_calls",
+        ["org_id", "id", "approval"],
+        unique=False,
+        postgresql_where=sa.text("approval IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("tool_calls_org_id_run_id_position_idx"), "tool_calls", ["org_id", "run_id", "position"], unique=True
+    )
+    op.create_index(op.f("tool_calls_org_id_step_id_idx"), "tool_calls", ["org_id", "step_id"], unique=False)
+    op.create_index(op.f("tool_calls_org_id_written_xid_idx"), "tool_calls", ["org_id", "written_xid"], unique=False)

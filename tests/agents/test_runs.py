@@ -1,20 +1,10 @@
 import asyncio
 
-import pytest
-
-from app.agents.models import Run
-from app.agents.runs import abandon_run
-from tests.support.client import failure
+from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase
 
 THREADS = "{ conversations { nodes { messages { nodes { role text } } } } }"
 IN_THREAD = {"conversationKey": "chat", "threadHistory": True}
-
-
-@pytest.fixture
-async def client(acme, provider):
-    await provider.bind(acme)
-    return acme.client
 
 
 def turns(provider):
@@ -96,7 +86,7 @@ async def test_an_erased_end_user_is_in_no_later_prompt(server, acme, client, pr
     assert "newts" not in repr(provider.chats[-1]) + repr(await server.dump(acme))
 
 
-async def test_without_waiting_the_worker_finishes_the_run(acme, globex, client, provider):
+async def test_without_waiting_the_run_goes_on_by_itself(acme, globex, client, provider):
     await client.add("u1", "Rows on Fridays.")
     hold = provider.hold()
 
@@ -158,15 +148,48 @@ async def test_a_run_ends_when_its_time_is_up(start_server, provider):
     assert (await org.client.run("u1", "Hello."))["errorCode"] == "PROVIDER_FAILED"
 
 
-async def test_a_run_whose_server_died_is_failed_by_a_job(server, acme, client, provider):
+async def test_a_run_cut_off_with_its_server_is_finished_by_another(start_server, provider):
+    first = await start_server(run_lease_seconds=1, **provider.settings)
+    org = await first.new_org()
+    await provider.bind(org)
     hold = provider.hold()
-    run = await client.run("u1", "Hello.", wait=False)
+    run = await org.client.run("u1", "Hello.", wait=False)
     await hold.reached()
-    run_id = Run.parse_id(run["id"])
-    assert await server.sql(
-        "SELECT FROM pgqueuer WHERE entrypoint = 'abandon_run' AND payload = $1", acme.id.bytes + run_id.bytes
-    )
 
-    await abandon_run.run(await server.context(acme), run_id)
+    await first.stop()
+    hold.release()
 
-    assert (await client.ended(run))["errorCode"] == "UNAVAILABLE"
+    second = await start_server(first.runtime.db.url, **provider.settings)
+    assert (await second.client(org.client.key).ended(run))["reply"] == "Noted."
+    assert len(provider.chats) == 2
+
+
+async def test_a_cancelled_run_drops_its_call_and_stores_no_reply(globex, client, provider):
+    hold = provider.hold()
+    running = asyncio.create_task(client.run("u1", "Hello."))
+    await hold.reached()
+    [run] = (await client.call("{ runs(status: RUNNING) { nodes { id } } }"))["nodes"]
+
+    assert (await failure(globex.admin.mutate("runCancel", "__typename", **run))).code == "NOT_FOUND"
+    await client.mutate("runCancel", "__typename", **run)
+
+    assert ((await running)["status"], (await running)["reply"]) == ("CANCELLED", None)
+    assert (await globex.admin.call("{ runs { totalCount } }"))["totalCount"] == 0
+
+
+async def test_waiting_runs_hold_no_connections(server, client, provider):
+    hold = provider.hold()
+    runs = [await client.run(f"u{number}", "Hello.", wait=False) for number in range(20)]
+
+    async def all_arrived():
+        return len(provider.chats) == len(runs)
+
+    async def none_in_use():
+        return not await server.sql(
+            "SELECT FROM pg_stat_activity WHERE datname = current_database() AND state LIKE 'idle in%'"
+        )
+
+    await eventually(all_arrived)
+    await eventually(none_in_use)
+    hold.release()
+    assert {(await client.ended(run))["status"] for run in runs} == {"COMPLETED"}

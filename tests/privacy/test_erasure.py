@@ -115,9 +115,12 @@ CONTENT = [(store, column) for store in STORES.values() if store.erasure is Eras
 
 
 @pytest.mark.parametrize(("store", "column"), CONTENT, ids=[str(column) for _, column in CONTENT])
-async def test_a_name_is_found_in_any_content_column(server, acme, store, column):
-    await fill(acme.client, "u1")
-    await fill(acme.client, "u2")
+async def test_a_name_is_found_in_any_content_column(server, acme, provider, store, column):
+    await provider.bind(acme)
+    for ref in ("u1", "u2"):
+        await fill(acme.client, ref)
+        provider.call_tools(("memory_save", {"text": "Waves."}))
+        await acme.client.decide((await acme.client.run(ref, "Hello."))["pendingApprovals"][0], standing=True)
     await server.idle()
     before = await server.dump(acme)
     value = ["x", {"y": 'Met "Pell\nVarrow".'}] if isinstance(column.type, SealedJson) else "pell.varrow"

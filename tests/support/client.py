@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import httpx
 
 MEMORY = "id kind text speaker occurredAt tags metadata"
-RUN = "id status reply errorCode errorMessage conversation { id }"
+RUN = """id status reply errorCode errorMessage conversation { id }
+    pendingApprovals { id tool arguments } toolCalls { tool succeeded note }"""
 RECALL = f"""query($scope: ScopeInput!, $query: String!, $limit: Int! = 10, $filter: MemoryFilter, $maxTokens: Int) {{
     recall(scope: $scope, query: $query, limit: $limit, filter: $filter, maxTokens: $maxTokens) {{
         mode pending context hits {{ score signals {{ signal score }} memory {{ {MEMORY} }} }} }} }}"""
@@ -93,6 +94,15 @@ class Client:
         return (await self.mutate("runCreate", f"run {{ {RUN} }}", scope=scope_of(who), message=message, **options))[
             "run"
         ]
+
+    async def decide(self, approval, approve=True, **options):
+        decided = await self.mutate("approvalDecide", f"run {{ {RUN} }}", id=approval["id"], approve=approve, **options)
+        return decided["run"]
+
+    async def new_agent(self, name="Helper", *, levels=None, **fields):
+        """Returns its id. `levels` maps tools to approval levels."""
+        tools = [{"name": tool, "approval": level} for tool, level in (levels or {}).items()]
+        return (await self.mutate("agentCreate", "agent { id }", name=name, tools=tools, **fields))["agent"]["id"]
 
     async def ended(self, run):
         """The run, once it has stopped."""

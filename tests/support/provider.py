@@ -1,11 +1,13 @@
 """A model provider on loopback: OpenRouter under `/api/v1`, and an OpenAI-compatible server under any other root."""
 
 import asyncio
+import json
 import socket
 import zlib
 from collections import defaultdict, deque
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from uuid import uuid4
 
 import uvicorn
 from starlette.datastructures import Headers
@@ -96,6 +98,22 @@ class FakeProvider:
         """The next chat replies. Unscripted, a reply is "Noted."."""
         for text in texts:
             self.respond(self._completion(text))
+
+    def call_tools(self, *calls, text=None):
+        """The next reply asks for these tools: each is a name and its arguments, as a dict or as raw text."""
+        body = self._completion(text)
+        body["choices"][0]["message"]["tool_calls"] = [
+            {
+                "id": f"call_{uuid4().hex[:8]}",
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+                },
+            }
+            for name, arguments in calls
+        ]
+        self.respond(body)
 
     def respond(self, body, status=200, *, to=CHAT, times=1, headers=None):
         self._scripts[to].extend([JSONResponse(body, status, headers)] * times)
