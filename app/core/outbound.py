@@ -7,7 +7,8 @@ nothing of redirects, proxy variables, `.netrc` or cookies.
 
 import asyncio
 import socket
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import IPv6Address, IPv6Network, ip_address
 from typing import Any
@@ -41,6 +42,18 @@ class Response:
     content: bytes
 
 
+@dataclass(frozen=True, slots=True)
+class Arriving:
+    """A response whose body is still on its way."""
+
+    status: int
+    headers: httpx.Headers
+    parts: AsyncIterator[bytes]
+
+    async def read(self) -> bytes:
+        return b"".join([part async for part in self.parts])
+
+
 class Outbound:
     def __init__(self, settings: Settings) -> None:
         self._allowed = {_parse_allowed(entry) for entry in settings.outbound_allow}
@@ -56,7 +69,13 @@ class Outbound:
         with suppress(ValueError):
             _require_public(target.host)
 
-    async def request(
+    async def request(self, method: str, url: str, **options: Any) -> Response:
+        """`stream`, read to its end."""
+        async with self.stream(method, url, **options) as response:
+            return Response(response.status, response.headers, await response.read())
+
+    @asynccontextmanager
+    async def stream(
         self,
         method: str,
         url: str,
@@ -66,15 +85,15 @@ class Outbound:
         timeout_seconds: float,
         max_bytes: int,
         trusted: bool = False,
-    ) -> Response:
-        """`trusted` is for a URL that the operator wrote, which may be private or plain."""
+    ) -> AsyncIterator[Arriving]:
+        """The limits cover the whole exchange. `trusted` is for the operator's URLs, which may be private or plain."""
         if not trusted:
             self.check(url)
         request = httpx.Request(method, url, headers=_HEADERS | (headers or {}), json=json)
         pool = self._pool(guarded=not (trusted or self._allows(request.url)))
         try:
-            async with asyncio.timeout(timeout_seconds):
-                return await _exchange(pool, request, max_bytes)
+            async with asyncio.timeout(timeout_seconds), _exchange(pool, request) as response:
+                yield Arriving(response.status, httpx.Headers(response.headers), _capped(response, max_bytes))
         # The libraries' own messages can quote what was sent or received.
         except TimeoutError:
             raise OutboundError(f"was not answered within {timeout_seconds:g} seconds") from None
@@ -132,20 +151,24 @@ class _PublicNetwork(httpcore.AsyncNetworkBackend):
         raise httpcore.ConnectError
 
 
-async def _exchange(pool: httpcore.AsyncConnectionPool, request: httpx.Request, max_bytes: int) -> Response:
-    async with pool.stream(
+def _exchange(
+    pool: httpcore.AsyncConnectionPool, request: httpx.Request
+) -> AbstractAsyncContextManager[httpcore.Response]:
+    return pool.stream(
         request.method,
         str(request.url),
         headers=request.headers.raw,
         content=request.content,
         extensions={"timeout": {"connect": CONNECT_SECONDS}},
-    ) as response:
-        content = bytearray()
-        async for part in response.aiter_stream():
-            content += part
-            if len(content) > max_bytes:
-                raise OutboundError(f"was answered with more than {max_bytes:,} bytes")
-        return Response(response.status, httpx.Headers(response.headers), bytes(content))
+    )
+
+
+async def _capped(response: httpcore.Response, max_bytes: int) -> AsyncIterator[bytes]:
+    size = 0
+    async for part in response.aiter_stream():
+        if (size := size + len(part)) > max_bytes:
+            raise OutboundError(f"was answered with more than {max_bytes:,} bytes")
+        yield part
 
 
 def _parse_allowed(entry: str) -> tuple[str, int]:

@@ -9,6 +9,7 @@ from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
 from app.inference.models import Capability
 from app.inference.policy import Route
+from app.inference.stream import Relay
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -46,6 +47,8 @@ class Call(Generic[T]):
     model: str | None = None
     """Another model at the binding's provider."""
     origin: Origin | None = None
+    relay: Relay | None = None
+    """When set, the reply is asked for as a stream."""
 
 
 @dataclass(frozen=True, slots=True)

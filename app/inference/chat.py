@@ -1,18 +1,18 @@
 """Chat completions, on the wire."""
 
-import re
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 from app.core.errors import invalid
 from app.inference.calls import ProviderError, Usage
 from app.inference.models import Provider
 from app.inference.policy import Route
+from app.inference.text import clean, storable
+from app.inference.wire import dig
 
-# Left in the text by servers that have no parser for a model's reasoning.
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _NO_TEXT = {"length": "used up the model's output limit", "content_filter": "was stopped by a content filter"}
 
 
@@ -82,26 +82,39 @@ class ChatRequest:
             case [{"finish_reason": "error"}, *_] | [{"error": dict()}, *_]:
                 raise ProviderError("failed part-way through the reply", transient=True)
             case [{"message": {"tool_calls": [_, *_] as calls} as message}, *_]:
-                content = message.get("content")
-                return Completion(_clean(content) if isinstance(content, str) else "", [*map(_parse_call, calls)])
-            case [{"message": {"content": str(content)}}, *_] if (text := _clean(content)).strip():
+                return _parse_calls(message, calls)
+            case [{"message": {"content": str(content)}}, *_] if text := clean(content):
                 return Completion(text)
-            case [{"message": {"refusal": str(text)}}, *_] if text.strip():
-                return Completion(_clean(text))
+            case [{"message": {"refusal": str(refusal)}}, *_] if text := clean(refusal):
+                return Completion(text)
             case [{"finish_reason": str(reason)}, *_] if reason in _NO_TEXT:
                 raise ProviderError(f"{_NO_TEXT[reason]} before any text came")
         raise ProviderError("was answered with no text", transient=True)
 
 
-def _parse_call(call: object) -> RequestedCall:
-    match call:
-        case {"id": str(call_id), "function": {"name": str(name), "arguments": str(arguments)}}:
-            return RequestedCall(*(_UNSTORABLE.sub("\ufffd", part) for part in (call_id, name, arguments)))
-    raise ProviderError("was answered with a malformed tool call", transient=True)
+def _parse_calls(message: dict[str, Any], calls: list[object]) -> Completion:
+    requested: dict[str, RequestedCall] = {}
+    signatures = {}
+    for call in calls:
+        name, arguments, given_id = dig(call, "function", "name"), dig(call, "function", "arguments"), dig(call, "id")
+        if not (name and isinstance(name, str) and dig(call, "type") in (None, "function")):
+            raise ProviderError("was answered with a malformed tool call", transient=True)
+        call_id = storable(given_id) if isinstance(given_id, str) else ""
+        if not call_id or call_id in requested:  # each result must say which call it answers
+            call_id = f"call_{uuid4().hex[:24]}"
+        written = storable(arguments) if isinstance(arguments, str) else _as_json(arguments or {})
+        requested[call_id] = RequestedCall(call_id, storable(name), written or "{}")
+        if extra := dig(call, "extra_content"):
+            signatures[call_id] = extra
+    # A reasoning model refuses the next turn without these: OpenRouter's for the message, Google's for each call.
+    echo = {"reasoning_details": message.get("reasoning_details"), "extra_content": signatures}
+    echo = json.loads(_as_json({key: value for key, value in echo.items() if value}), parse_constant=lambda _: None)
+    content = message.get("content")
+    return Completion(clean(content) if isinstance(content, str) else "", [*requested.values()], echo or None)
 
 
-def _clean(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", _THINKING.sub("", text))
+def _as_json(value: object) -> str:
+    return storable(json.dumps(value, ensure_ascii=False))
 
 
 def _rebuild_message(message: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,10 +128,16 @@ def _rebuild_message(message: Mapping[str, Any]) -> dict[str, Any]:
         rebuilt["tool_call_id"] = message["tool_call_id"]
     if calls := message.get("tool_calls"):
         rebuilt["content"] = content or None
-        rebuilt["tool_calls"] = [
-            {"id": call["id"], "type": "function", "function": {"name": call["name"], "arguments": call["arguments"]}}
-            for call in calls
-        ]
+        rebuilt["tool_calls"] = [_rebuild_call(call, message.get("echo")) for call in calls]
+        if details := dig(message.get("echo"), "reasoning_details"):
+            rebuilt["reasoning_details"] = details
+    return rebuilt
+
+
+def _rebuild_call(call: Mapping[str, Any], echo: object) -> dict[str, Any]:
+    rebuilt = {"id": call["id"], "type": "function", "function": {"name": call["name"], "arguments": call["arguments"]}}
+    if extra := dig(echo, "extra_content", call["id"]):
+        rebuilt["extra_content"] = extra
     return rebuilt
 
 

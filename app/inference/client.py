@@ -1,21 +1,26 @@
 """The provider client: one attempt over HTTP. Only the gateway may import it."""
 
-import json
-from contextlib import suppress
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from app.core.outbound import Outbound, OutboundError, Response
+from app.core.outbound import Arriving, Outbound, OutboundError
 from app.inference.bindings import Binding, Platform
 from app.inference.calls import Answer, Call, ProviderError, T, Usage
 from app.inference.evidence import Endpoint, parse_endpoints, source_of
 from app.inference.models import Provider
 from app.inference.policy import Route
+from app.inference.stream import Assembly
+from app.inference.wire import decode, dig, objects
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 LIST_TIMEOUT_SECONDS = 10
+LINGER_SECONDS = 0.1
 
 # Per-request zero data retention does not turn OpenRouter's response cache off.
 _OPENROUTER_HEADERS = {"X-OpenRouter-Cache": "false", "X-OpenRouter-Metadata": "enabled"}
+_STREAM = {"stream": True, "stream_options": {"include_usage": True}}
 _MEANINGS = {
     400: "it was rejected; check the model's name and the length of the input",
     401: "the key was not accepted",
@@ -36,33 +41,50 @@ class ProviderClient:
     async def send(self, call: Call[T], route: Route) -> Answer[T]:
         binding = route.binding
         payload = {**call.request.body(route), "model": binding.model, **_routing_terms(route)}
+        if call.relay:
+            payload |= _STREAM
         url = f"{binding.base_url}/{call.request.path}"
-        response = await self._request(binding, url, payload, call.ctx.settings.model_timeout_seconds)
-        body = _decode(response)
+        assembly = Assembly(call.relay.add if call.relay else None)
         try:
+            response = await self._receive(binding, url, payload, call.ctx.settings.model_timeout_seconds, assembly)
+            body = assembly.finish()
             _raise_failure(response, body)
             model = body.get("model")
             model = model if model and isinstance(model, str) and model.isprintable() else binding.model
             return Answer(call.request.parse(body), model, _usage(body), _served_by(body))
         except ProviderError as error:
-            error.served_by = _served_by(body)
+            error.served_by = _served_by(assembly.finish())
             raise
 
     async def list_zdr_endpoints(self, binding: Binding) -> dict[str, list[Endpoint]]:
         """From the binding's own URL, the only one that may see its key."""
-        response = await self._request(binding, source_of(binding.base_url), None, LIST_TIMEOUT_SECONDS)
-        body = _decode(response)
+        async with self._open(binding, source_of(binding.base_url), None, LIST_TIMEOUT_SECONDS) as response:
+            body = decode(await response.read())
         _raise_failure(response, body)
         if not isinstance(body.get("data"), list):
             raise ProviderError("was answered with no list of endpoints")
         return parse_endpoints(body["data"])
 
-    async def _request(self, binding: Binding, url: str, payload: object, timeout_seconds: float) -> Response:
+    async def _receive(
+        self, binding: Binding, url: str, payload: object, timeout_seconds: float, assembly: Assembly
+    ) -> Arriving:
+        try:
+            async with self._open(binding, url, payload, timeout_seconds) as response:
+                await _follow(response, assembly)
+        except ProviderError:
+            if not assembly.complete:
+                raise
+        return response
+
+    @asynccontextmanager
+    async def _open(
+        self, binding: Binding, url: str, payload: object, timeout_seconds: float
+    ) -> AsyncIterator[Arriving]:
         headers = {"Authorization": f"Bearer {binding.api_key}"} if binding.api_key else {}
         if binding.provider is Provider.OPENROUTER:
             headers |= _OPENROUTER_HEADERS
         try:
-            return await self._outbound.request(
+            async with self._outbound.stream(
                 "GET" if payload is None else "POST",
                 url,
                 headers=headers,
@@ -70,7 +92,8 @@ class ProviderClient:
                 timeout_seconds=timeout_seconds,
                 max_bytes=MAX_REPLY_BYTES,
                 trusted=self._platform.hosts(binding.base_url),
-            )
+            ) as response:
+                yield response
         except OutboundError as error:
             raise ProviderError(str(error), transient=error.transient) from None
 
@@ -85,14 +108,18 @@ def _routing_terms(route: Route) -> dict[str, Any]:
     return {"provider": terms} if terms else {}
 
 
-def _decode(response: Response) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(body := json.loads(response.content), dict):
-            return body
-    return {}
+async def _follow(response: Arriving, assembly: Assembly) -> None:
+    async for part in response.parts:
+        assembly.feed(part)
+        if assembly.ended:
+            break
+    # A connection is reused only if it is read to its end, which a server may be in no hurry to send.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LINGER_SECONDS):
+            await response.read()
 
 
-def _raise_failure(response: Response, body: dict[str, Any]) -> None:
+def _raise_failure(response: Arriving, body: dict[str, Any]) -> None:
     status, error = response.status, body.get("error")
     if status == 200:
         match error:
@@ -121,7 +148,7 @@ def _raise_failure(response: Response, body: dict[str, Any]) -> None:
 
 def _usage(body: dict[str, Any]) -> Usage:
     def amount(name: str, *kinds: type) -> Any:
-        value: Any = _dig(body, "usage", name)
+        value: Any = dig(body, "usage", name)
         return value if type(value) in kinds and 0 <= value < 2**31 else None
 
     return Usage(amount("prompt_tokens", int), amount("completion_tokens", int), amount("cost", int, float))
@@ -130,16 +157,6 @@ def _usage(body: dict[str, Any]) -> Usage:
 def _served_by(body: dict[str, Any]) -> frozenset[str]:
     """An attempt that failed over to another provider has seen the text too."""
     metadata = body.get("openrouter_metadata")
-    selected = [each for each in _items(_dig(metadata, "endpoints", "available")) if _dig(each, "selected")]
-    names = (_dig(each, "provider") for each in (body, *selected, *_items(_dig(metadata, "attempts"))))
+    selected = [each for each in objects(dig(metadata, "endpoints", "available")) if dig(each, "selected")]
+    names = (dig(each, "provider") for each in (body, *selected, *objects(dig(metadata, "attempts"))))
     return frozenset(name.casefold() for name in names if name and isinstance(name, str))
-
-
-def _dig(value: object, *keys: str) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _items(value: object) -> list[object]:
-    return value if isinstance(value, list) else []

@@ -25,6 +25,7 @@ from app.inference.models import Capability, Provider
 from app.inference.policy import EvidenceState, judge
 from app.inference.remote import RemoteEmbedder
 from app.inference.routing import read_setup, read_verdict
+from app.inference.stream import Relay
 from app.settings import Settings
 
 __all__ = ["Capability", "Embedder", "Gateway", "Origin", "Reply", "RequestedCall", "ToolSpec"]
@@ -65,11 +66,15 @@ class Gateway:
         on_text: Callable[[str], None] | None = None,
         origin: Origin | None = None,
     ) -> Reply:
-        """Takes OpenAI-shaped messages. Raises as `check` does, or `PROVIDER_FAILED`."""
+        """Takes OpenAI-shaped messages. Raises as `check` does, or `PROVIDER_FAILED`.
+
+        The pieces given to `on_text` add up to the reply's text. After the first, a failure is not retried.
+        """
         request = ChatRequest(messages, tools, max_output_tokens)
-        answer = await self._call(Call(ctx, capability, request, model=model, origin=origin))
-        if on_text:
-            on_text(answer.value.text)
+        relay = Relay(on_text) if on_text else None
+        answer = await self._call(Call(ctx, capability, request, model=model, origin=origin, relay=relay))
+        if relay:
+            relay.finish(answer.value.text)
         return Reply(answer.value.text, answer.value.tool_calls, answer.value.echo, answer.model, answer.usage)
 
     def expected_local(self, org_id: UUID) -> LocalEmbedder | None:

@@ -1,5 +1,7 @@
 """The steps of a model call. Each wraps the next, and `Gateway` puts them in order."""
 
+from functools import partial
+
 import stamina
 
 from app.core.errors import AppError, ErrorCode
@@ -19,7 +21,7 @@ def with_retries(attempt: Handler[T]) -> Handler[T]:
     async def handle(call: Call[T]) -> Answer[T]:
         # Not stamina's decorator, which would log the call's arguments.
         async for trial in stamina.retry_context(
-            _backoff, call.attempts, timeout=None, wait_initial=0.5, wait_jitter=0.25, name="model call"
+            partial(_backoff, call), call.attempts, timeout=None, wait_initial=0.5, wait_jitter=0.25, name="model call"
         ):
             with trial:
                 answer = await attempt(call)
@@ -28,8 +30,10 @@ def with_retries(attempt: Handler[T]) -> Handler[T]:
     return handle
 
 
-def _backoff(error: BaseException) -> bool | float:
+def _backoff(call: Call[T], error: BaseException) -> bool | float:
     if not (isinstance(error, ProviderError) and error.transient):
+        return False
+    if call.relay and call.relay.passed:  # another attempt would not go on from the same words
         return False
     if error.retry_after is None:
         return True

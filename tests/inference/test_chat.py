@@ -2,22 +2,14 @@ import pytest
 
 from app.core.errors import AppError
 from app.inference.calls import Usage
-from app.inference.gateway import Capability, Gateway, Reply
+from app.inference.gateway import Capability, Reply
 from tests.support.provider import API_KEY, CHAT, CHAT_MODEL
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
-@pytest.fixture
-async def ask(server, acme, provider):
-    """Calls the gateway itself, for what a run does not show."""
-    await provider.bind(acme)
-    ctx = await server.context(acme)
-    return lambda content, **options: ctx.use(Gateway).chat(ctx, [{"role": "user", "content": content}], **options)
-
-
 async def test_a_reply_has_its_model_and_usage(ask):
-    assert await ask("Hello") == Reply("Noted.", CHAT_MODEL, Usage(12, 3, 0.0004))
+    assert await ask("Hello") == Reply("Noted.", (), None, CHAT_MODEL, Usage(12, 3, 0.0004))
 
 
 async def test_vision_has_its_own_binding_and_takes_only_inline_images(acme, provider, ask):

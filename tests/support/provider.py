@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import zlib
 from collections import defaultdict, deque
@@ -12,10 +13,11 @@ from uuid import uuid4
 import uvicorn
 from starlette.datastructures import Headers
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, StreamingResponse
 
 CHAT, EMBEDDINGS, ZDR = "chat/completions", "embeddings", "endpoints/zdr"
 CHAT_MODEL, EMBEDDING_MODEL = "acme/chat", "acme/embed"
+DONE = b"data: [DONE]\n\n"
 API_KEY = "sk-test-4f9c2e"
 PRIVACY = """id enforced generatedAt lastRouteViolationAt policy { requireVerifiedZdr denyDataCollection updatedAt }
     evidence { source observedAt stale } routeAttribution { lastObservedAt lastUnattributedAt }
@@ -55,8 +57,35 @@ class Hold:
     async def reached(self):
         await asyncio.wait_for(self.arrived.wait(), 30)
 
+    async def wait(self):
+        self.arrived.set()
+        await self.released.wait()
+
     def release(self):
         self.released.set()
+
+
+def delta(finish_reason=None, **fields):
+    """One chunk of a stream."""
+    return {"choices": [{"delta": fields, "finish_reason": finish_reason}]}
+
+
+def chunks_of(body):
+    """A completion as a provider streams it: the text word by word, each call in pieces, and the usage last."""
+    [choice] = body["choices"]
+    message = dict(choice["message"])
+    content, calls = message.pop("content", None), message.pop("tool_calls", [])
+    chunks = [delta(**message), *(delta(content=word) for word in re.findall(r"\s*\S+|\s+", content or ""))]
+    for index, call in enumerate(calls):
+        arguments = call["function"]["arguments"]
+        chunks.append(delta(tool_calls=[{**call, "index": index, "function": {"name": call["function"]["name"]}}]))
+        for piece in (arguments[:5], arguments[5:]):
+            chunks.append(delta(tool_calls=[{"index": index, "function": {"arguments": piece}}]))
+    return [*chunks, delta(choice.get("finish_reason", "stop")), {**body, "choices": []}, DONE]
+
+
+def event(chunk):
+    return chunk if isinstance(chunk, bytes) else f"data: {json.dumps(chunk)}\n\n".encode()
 
 
 class FakeProvider:
@@ -97,7 +126,18 @@ class FakeProvider:
     def reply(self, *texts):
         """The next chat replies. Unscripted, a reply is "Noted."."""
         for text in texts:
-            self.respond(self._completion(text))
+            self._scripts[CHAT].append(self._completion(text))
+
+    def reply_slowly(self, first, rest):
+        """The next reply streams `first`, and waits at the hold that this returns before it streams `rest`."""
+        hold = Hold()
+        self.stream(delta(content=first), hold, *chunks_of(self._completion(rest)))
+        return hold
+
+    def stream(self, *chunks):
+        """The next reply is just these: chunks, raw bytes, and holds to wait at."""
+        self._holds |= {id(chunk): chunk for chunk in chunks if isinstance(chunk, Hold)}
+        self._scripts[CHAT].append(_streamed(chunks))
 
     def call_tools(self, *calls, text=None):
         """The next reply asks for these tools: each is a name and its arguments, as a dict or as raw text."""
@@ -113,7 +153,7 @@ class FakeProvider:
             }
             for name, arguments in calls
         ]
-        self.respond(body)
+        self._scripts[CHAT].append(body)
 
     def respond(self, body, status=200, *, to=CHAT, times=1, headers=None):
         self._scripts[to].extend([JSONResponse(body, status, headers)] * times)
@@ -134,16 +174,17 @@ class FakeProvider:
         self.requests.append(received)
         kind = next(kind for kind in (CHAT, EMBEDDINGS, ZDR) if received.path.endswith(kind))
         if hold := self._holds.get(kind):
-            hold.arrived.set()
-            await hold.released.wait()
+            await hold.wait()
         response = self._scripts[kind].popleft() if self._scripts[kind] else self._answer(kind, received.body)
+        if isinstance(response, dict):
+            response = _streamed(chunks_of(response)) if received.body.get("stream") else JSONResponse(response)
         await response(scope, receive, send)
 
     def _answer(self, kind, body):
         if kind == ZDR:
             return JSONResponse({"data": self.endpoints})
         if kind == CHAT:
-            return JSONResponse(self._completion("Noted."))
+            return self._completion("Noted.")
         if self.rejected_word and any(self.rejected_word in text for text in body["input"]):
             return JSONResponse({"error": {"code": 400, "message": f"Cannot embed {self.rejected_word}"}}, 400)
         data = [{"index": index, "embedding": self._embed(text)} for index, text in enumerate(body["input"])]
@@ -164,6 +205,18 @@ class FakeProvider:
         for word in text.lower().split():
             vector[zlib.crc32(word.encode()) % self.dimensions] += 3
         return vector
+
+
+def _streamed(chunks):
+    async def events():
+        yield b": OPENROUTER PROCESSING\n\n"
+        for chunk in chunks:
+            if isinstance(chunk, Hold):
+                await chunk.wait()
+            else:
+                yield event(chunk)
+
+    return StreamingResponse(events(), media_type="text/event-stream")
 
 
 @asynccontextmanager
