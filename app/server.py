@@ -48,7 +48,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             Background(),
             Bus(url),
             IndexCache(settings),
-            RateLimit(settings.max_requests_per_second),
+            RateLimit(settings),
         )
     finally:
         await gateway.close()

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 import uvicorn
 import uvloop
 
+from app.api.sse import ENDLESS
 from app.core.context import Runtime
 from app.core.logs import configure_logging, log
 from app.core.signals import interrupts_ignored, on_stop_signal
@@ -26,7 +27,10 @@ class HttpServer(uvicorn.Server):
         config = uvicorn.Config(
             build_app(runtime),
             http="httptools",
-            ws="none",
+            ws="websockets-sansio",
+            ws_max_size=settings.max_socket_message_bytes,
+            ws_per_message_deflate=False,  # deltas are small, and a compressor would cost each socket memory
+            ws_ping_interval=settings.stream_heartbeat_seconds,
             lifespan="on",
             log_config=None,
             access_log=False,  # a URL can carry a query
@@ -48,13 +52,28 @@ class HttpServer(uvicorn.Server):
         # Closing TLS politely waits for the client's answer, and an idle client is not listening.
         for connection in list(self.server_state.connections):
             cycle = getattr(connection, "cycle", None)
-            if (cycle is None or cycle.response_complete) and not connection.transport.get_write_buffer_size():
+            is_idle = (cycle is None or cycle.response_complete) and not _is_stream(connection)
+            if is_idle and not connection.transport.get_write_buffer_size():
                 connection.transport.abort()
+        dropping = asyncio.create_task(self._keep_dropping_streams())
         await super().shutdown(sockets)
+        dropping.cancel()
+
+    async def _keep_dropping_streams(self) -> None:
+        """Their clients resume elsewhere. The pause lets a socket's close code out, if its client is reading."""
+        while True:
+            await asyncio.sleep(0.05)
+            for connection in filter(_is_stream, list(self.server_state.connections)):
+                connection.transport.abort()
 
     async def serve_until_signalled(self, listener: socket.socket) -> None:
         on_stop_signal(lambda number: self.handle_exit(number, None))
         await self.serve([listener])
+
+
+def _is_stream(connection: object) -> bool:
+    scope = getattr(connection, "scope", None) or {}
+    return scope.get("type") == "websocket" or ENDLESS in scope
 
 
 async def serve(settings: Settings, url: str, listener: socket.socket) -> None:

@@ -73,6 +73,16 @@ class Settings(BaseSettings):
     # Runs
     run_lease_seconds: PositiveFloat = 15
 
+    # Streams and browsers
+    stream_heartbeat_seconds: PositiveFloat = 15
+    socket_init_seconds: PositiveFloat = 10
+    max_socket_message_bytes: PositiveInt = 1024 * 1024
+    max_socket_operations: PositiveInt = 100
+    max_token_seconds: int = Field(default=3_600, ge=1, le=86_400)
+    max_origins: PositiveInt = 100
+    max_end_user_requests_per_second: PositiveInt = 20
+    max_end_user_connections: PositiveInt = 20
+
     # Recall
     index_cache_mb: PositiveInt = 200
 

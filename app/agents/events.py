@@ -8,6 +8,7 @@ import re
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import bindparam, select
@@ -21,9 +22,22 @@ from app.core.errors import invalid, not_found
 from app.core.prepared import Prepared, columns_of
 
 _CURSOR = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})")
-_LAST_CURSOR = "999999999.0"
 _RUN = Prepared(select(*columns_of(Run)).where(Run.id == bindparam("run")))
 _REPLY = Prepared(select(Message.text).where(Message.run_id == bindparam("run"), Message.role == Role.ASSISTANT))
+
+
+class Position(NamedTuple):
+    number: int
+    offset: int = 0
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.number}.{self.offset}"
+
+
+_START = Position(0)
+_END = Position(999_999_999)
+"""Not a count, because deleting a run's message shortens its trace."""
 
 
 class Kind(Enum):
@@ -38,7 +52,7 @@ class Kind(Enum):
 class Event:
     kind: Kind
     run: Run
-    cursor: str = ""
+    position: Position = _START
     step: int = 0
     text: str = ""
     call: ToolCall | None = None
@@ -46,29 +60,31 @@ class Event:
 
 async def follow_run(ctx: Context, run_id: UUID, after: str | None) -> AsyncGenerator[Event, None]:
     """Ends after the run's last event, or with `NOT_FOUND` once the run is deleted or erased."""
-    if not (cursor := _CURSOR.fullmatch("0.0" if after is None else after)):
+    if not (cursor := _CURSOR.fullmatch(_START.cursor if after is None else after)):
         raise invalid("`after` is not a cursor from this stream. Pass an event's `cursor` as it came.")
-    seen, offset = int(cursor[1]), int(cursor[2])
-    with ctx.use(Bus).listening(run_id, (await _read(ctx, run_id))[0].run.end_user_id) as changed:
+    position = Position(int(cursor[1]), int(cursor[2]))
+    events = await _read(ctx, run_id)
+    with ctx.use(Bus).listening(run_id, events[0].run.end_user_id) as changed:
+        changed.set()  # nobody was listening during that first read
         while True:
-            changed.clear()
-            events = await _read(ctx, run_id)
-            for number, event in enumerate(events):
-                if (
-                    event.kind is Kind.TEXT
-                    and number >= seen
-                    and (new := event.text[offset if number == seen else 0 :])
-                ):
-                    seen, offset = number, len(event.text)
-                    yield replace(event, cursor=f"{seen}.{offset}", text=new)
-                elif event.kind not in (Kind.TEXT, Kind.RUN_ENDED) and number > seen:
-                    seen, offset = number, 0
-                    yield replace(event, cursor=f"{seen}.0")
-            if (last := events[-1]).kind is Kind.RUN_ENDED:
-                if after != _LAST_CURSOR:
-                    yield replace(last, cursor=_LAST_CURSOR)
+            for event in _after(events, position):
+                yield event
+                position = event.position
+                if changed.is_set():  # while a slow reader took that one, the rest may have been erased
+                    break
+            if position >= _END:
                 return
             await changed.wait()
+            changed.clear()
+            events = await _read(ctx, run_id)
+
+
+def _after(events: list[Event], seen: Position) -> Iterator[Event]:
+    for number, event in enumerate(events):
+        position = _END if event.kind is Kind.RUN_ENDED else Position(number, len(event.text))
+        text = event.text[seen.offset :] if number == seen.number else event.text
+        if position > seen and (text or event.kind is not Kind.TEXT):
+            yield replace(event, position=position, text=text)
 
 
 async def _read(ctx: Context, run_id: UUID) -> list[Event]:

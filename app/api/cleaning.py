@@ -1,4 +1,4 @@
-"""Reading a request's JSON, without the two things that text cannot hold: NUL, and half of a surrogate pair."""
+"""Reading and writing JSON, without the two things that text cannot hold: NUL, and half of a surrogate pair."""
 
 import json
 import re
@@ -25,6 +25,10 @@ def read_json(text: str, what: str) -> Any:
         return json.loads(_IN_JSON.sub(_mend, text), parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise invalid(f"{what} is not valid JSON: {error}.") from None
+
+
+def write_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def clean_document(source: str) -> str:

@@ -4,10 +4,16 @@ from typing import Any
 
 from graphql import GraphQLError
 
+from app.api.documents import InvalidDocument
 from app.core.errors import ErrorCode
 from app.core.failures import explain
 
 MAX_MESSAGE_CHARACTERS = 600
+
+
+def format_errors(error: Exception) -> list[dict[str, Any]]:
+    """For a failure of the whole operation."""
+    return [format_error(each) for each in (error.errors if isinstance(error, InvalidDocument) else [error])]
 
 
 def format_error(error: Exception) -> dict[str, Any]:

@@ -1,23 +1,55 @@
-"""A token bucket for each key, one second deep. Each process counts by itself."""
+"""A token bucket for each key, one second deep. Each process counts by itself.
+
+End-user tokens have a smaller bucket for each end user, so that no browser can use up its client's.
+"""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 from cachetools import LRUCache
 
+from app.core.caller import Caller
 from app.core.errors import AppError, ErrorCode
+from app.settings import PREFIX, Settings
 
 
 class RateLimit:
-    def __init__(self, per_second: int) -> None:
-        self._per_second = per_second
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._buckets: LRUCache[UUID | None, tuple[float, float]] = LRUCache(10_000)
+        self._connections: Counter[UUID] = Counter()
 
-    def take(self, key_id: UUID | None) -> None:
-        now = time.monotonic()
-        tokens, then = self._buckets.get(key_id, (self._per_second, now))
-        tokens = min(self._per_second, tokens + (now - then) * self._per_second)
+    def take(self, caller: Caller) -> None:
+        who, noun, setting = caller.key_id, "key", "max_requests_per_second"
+        if caller.token:
+            who, noun, setting = caller.token.end_user_id, "end user", "max_end_user_requests_per_second"
+        now, per_second = time.monotonic(), getattr(self._settings, setting)
+        tokens, then = self._buckets.get(who, (per_second, now))
+        tokens = min(per_second, tokens + (now - then) * per_second)
         if tokens < 1:
-            message = f"This key is over {self._per_second:,} requests a second (FORGETWELL_MAX_REQUESTS_PER_SECOND)."
-            raise AppError(ErrorCode.RATE_LIMITED, f"{message} Wait a moment.", retryAfterSeconds=1)
-        self._buckets[key_id] = (tokens - 1, now)
+            raise _over(f"This {noun} is over {per_second:,} requests a second", setting, "Wait a moment.")
+        self._buckets[who] = (tokens - 1, now)
+
+    @contextmanager
+    def connected(self, caller: Caller) -> Iterator[None]:
+        """Counts an end user's open socket or event stream."""
+        if caller.token is None:
+            yield
+            return
+        who, limit = caller.token.end_user_id, self._settings.max_end_user_connections
+        if self._connections[who] >= limit:
+            raise _over(f"This end user has {limit:,} connections open", "max_end_user_connections", "Close one.")
+        self._connections[who] += 1
+        try:
+            yield
+        finally:
+            self._connections[who] -= 1
+            if not self._connections[who]:
+                del self._connections[who]
+
+
+def _over(what: str, setting: str, remedy: str) -> AppError:
+    return AppError(ErrorCode.RATE_LIMITED, f"{what} ({PREFIX}{setting.upper()}). {remedy}", retryAfterSeconds=1)

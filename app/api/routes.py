@@ -2,10 +2,11 @@
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Route, WebSocketRoute
 
-from app.api import graphiql
+from app.api import cors, graphiql
 from app.api.http import graphql_endpoint
+from app.api.sockets import socket_endpoint
 from app.core.keyring import Keyring
 from app.settings import Settings
 
@@ -34,6 +35,8 @@ async def _jwks(request: Request) -> Response:
 def build_routes(settings: Settings) -> list[BaseRoute]:
     return [
         Route("/graphql", graphql_endpoint, methods=["GET", "POST"]),
+        Route("/graphql", cors.preflight, methods=["OPTIONS"]),
+        WebSocketRoute("/graphql", socket_endpoint),
         Route("/", _home),
         Route("/healthz", _health),
         Route("/readyz", _readiness),

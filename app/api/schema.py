@@ -21,6 +21,7 @@ from app.memory.graphql.queries import MemoryQueries
 from app.privacy.graphql.previews import PreviewQueries
 from app.privacy.graphql.receipts import ErasureMutations, ReceiptQueries
 from app.tenancy.graphql.operations import TenancyMutations, TenancyQueries
+from app.tenancy.graphql.tokens import TokenMutations
 
 _OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
 
@@ -56,6 +57,7 @@ class Mutation(
     ErasureMutations,
     InferenceMutations,
     TenancyMutations,
+    TokenMutations,
 ):
     pass
 

@@ -30,6 +30,7 @@ publish_enum(
     ORGANIZATION_CREATED="The operator created the organization.",
     MEMBER_CREATED="A member was added.",
     API_CLIENT_CREATED="A client was added.",
+    API_CLIENT_UPDATED="A client's name or allowed origins were changed.",
     KEY_CREATED="A key was issued. The targets are the key and its owner.",
     KEY_REVOKED="A key was revoked.",
     AGENT_CREATED="An agent was created.",

@@ -1,11 +1,20 @@
 """Who is acting."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 from uuid import UUID
 
 from app.core.errors import AppError, ErrorCode
 from app.core.sealing import OrgKeys
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """The end-user token that a request came with."""
+
+    end_user_id: UUID
+    expires_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +30,7 @@ class Caller:
     is_admin: bool = False
     may_erase: bool = False
     pinned_ref: str | None = None
+    token: Token | None = None
 
     def hash_ref(self, ref: str) -> bytes:
         return self.keys.hash("ref", ref)
@@ -37,15 +47,18 @@ class Caller:
 
     def require_unpinned(self) -> None:
         if self.pinned_ref is not None:
-            raise AppError(ErrorCode.FORBIDDEN, "This is not one end user's to do. Send it without X-End-User.")
+            remedy = "from your backend, with a key" if self.token else "without X-End-User"
+            raise AppError(ErrorCode.FORBIDDEN, f"This is not one end user's to do. Send it {remedy}.")
 
     def over_organization(self) -> Self:
         """The same actor with every row of the organization in sight, once a service has checked that they may."""
         return replace(self, is_admin=True, pinned_ref=None)
 
-    def as_end_user(self, client_id: UUID, ref: str) -> Self:
+    def as_end_user(self, client_id: UUID, ref: str, token: Token | None = None) -> Self:
         """Work on one end user's behalf sees no more than their own pinned request would."""
-        return replace(self, client_id=client_id, member_id=None, is_admin=False, may_erase=False, pinned_ref=ref)
+        return replace(
+            self, client_id=client_id, member_id=None, is_admin=False, may_erase=False, pinned_ref=ref, token=token
+        )
 
     def _require(self, allowed: bool, needs: str) -> None:
         if not allowed:

@@ -57,13 +57,16 @@ class Context:
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Tx]:
         # What was loaded before a write may be out of date after it.
-        self._loaders.clear()
+        self.forget_loaded()
         async with self.runtime.db.begin(self.caller, lock=fence.try_writing(self.caller.org_id)) as tx:
             yield tx
             if end_user_ids := self._unaudited(tx):
                 targets = map(STORES["end_users"].format_id, sorted(end_user_ids))
                 await audit_trail.record(tx, audit_trail.AuditAction.END_USER_DATA_READ, *targets)
         self._audited |= end_user_ids
+
+    def forget_loaded(self) -> None:
+        self._loaders.clear()
 
     def _unaudited(self, tx: Tx) -> set[UUID]:
         """The end users whose data a member has just read for the first time in this request."""

@@ -19,7 +19,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from app.core import fence
 from app.core.caller import Caller
-from app.core.errors import AppError, ErrorCode, not_found
+from app.core.errors import AppError, ErrorCode, not_found, void_token
 from app.core.limits import Limits
 from app.core.models import TenantRow
 from app.core.policies import tenant_settings
@@ -29,6 +29,7 @@ from app.settings import Settings
 
 R = TypeVar("R", bound=TenantRow)
 
+_END_USER_EXISTS = "SELECT true FROM end_users WHERE id = $1"
 _OUTAGES = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -125,6 +126,9 @@ class Database:
         while time.monotonic() < deadline:
             with self._pool.lent(await self._pool.take()) as link:
                 if await link.driver.execute(opening) == "SELECT 1":
+                    # Asked inside the fence, so that a request that an erasure overtook cannot bring its user back.
+                    if caller.token and not await link.driver.fetchval(_END_USER_EXISTS, caller.token.end_user_id):
+                        raise void_token()
                     tx, token = Tx(link, caller, self.limits), current_keys.set(caller.keys)
                     try:
                         yield tx

@@ -38,6 +38,10 @@ def invalid(message: str) -> AppError:
     return AppError(ErrorCode.INVALID_INPUT, message)
 
 
+def void_token() -> AppError:
+    return AppError(ErrorCode.UNAUTHENTICATED, "The end-user token has expired, or is unknown or void. Mint another.")
+
+
 def not_found(noun: str) -> AppError:
     """The one answer for an id that never existed, was deleted, or is someone else's."""
     return AppError(ErrorCode.NOT_FOUND, f"There is no such {noun}. Check the id, and the key that you sent.")

@@ -11,6 +11,7 @@ from sqlalchemy import select, update
 from app.conversations import service as conversations
 from app.conversations.models import Conversation, Message
 from app.conversations.service import NewMessage
+from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.limits import Limits
@@ -151,6 +152,7 @@ async def delete_message(tx: Tx, message_id: UUID) -> None:
     message = await tx.get_row(Message, message_id)
     await lock_spaces(tx, message.client_id, message.end_user_id)
     await tx.delete_row(Message, message_id)
+    await announce(tx, message.end_user_id)
 
 
 async def delete_conversation(tx: Tx, conversation_id: UUID, *, forget_facts: bool) -> None:
@@ -161,6 +163,7 @@ async def delete_conversation(tx: Tx, conversation_id: UUID, *, forget_facts: bo
         facts = update(Memory).where(Memory.kind == MemoryKind.FACT, Memory.source_message_id.in_(said))
         await tx.execute(facts.values(source_message_id=None))
     await tx.delete_row(Conversation, conversation_id)
+    await announce(tx, conversation.end_user_id)  # stops its runs, and their streams
 
 
 def _check_fields(limits: Limits, path: str, fields: Mapping[str, Any]) -> None:

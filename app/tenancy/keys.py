@@ -21,12 +21,12 @@ from app.tenancy.models import ApiClient, ApiKey, Member, Organization
 
 _KEY = re.compile(r"fw_([0-9a-f]{32})_[0-9a-f]{48}")
 
-_ORGANIZATION = select(Organization.id, Organization.wrapped_key, Organization.default_agent_id).where(
+ORGANIZATION = select(Organization.id, Organization.wrapped_key, Organization.default_agent_id).where(
     Organization.org_id == bindparam("org_id")
 )
-_FIND_ORGANIZATION = Prepared(_ORGANIZATION)
+_FIND_ORGANIZATION = Prepared(ORGANIZATION)
 _FIND_KEY = Prepared(
-    _ORGANIZATION.add_columns(
+    ORGANIZATION.add_columns(
         ApiKey.id.label("key_id"), ApiKey.client_id, ApiKey.member_id, Member.is_admin, Member.may_erase
     )
     .join(ApiKey, ApiKey.org_id == Organization.org_id)
@@ -35,11 +35,15 @@ _FIND_KEY = Prepared(
 )
 
 
-def _hash(key: str) -> bytes:
+def new_secret(prefix: str, org_id: UUID) -> str:
+    return f"{prefix}_{org_id.hex}_{secrets.token_hex(24)}"
+
+
+def hash_secret(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 
-def _caller(runtime: Runtime, organization: Any, **who: Any) -> Caller:
+def caller_in(runtime: Runtime, organization: Any, **who: Any) -> Caller:
     keys = runtime.use(Keyring).open_org_keys(organization.id, organization.wrapped_key)
     return Caller(organization.id, keys, organization.default_agent_id, **who)
 
@@ -49,10 +53,10 @@ async def authenticate(runtime: Runtime, key: str, pinned_ref: str | None) -> Ca
     found = None
     if shape := _KEY.fullmatch(key):
         async with runtime.db.as_owner() as driver:
-            found = await _FIND_KEY.first(driver, org_id=UUID(shape[1]), secret_hash=_hash(key))
+            found = await _FIND_KEY.first(driver, org_id=UUID(shape[1]), secret_hash=hash_secret(key))
     if found is None:
         raise AppError(ErrorCode.UNAUTHENTICATED, "The key is unknown or revoked. Send `Authorization: Bearer KEY`.")
-    return _caller(
+    return caller_in(
         runtime,
         found,
         key_id=found.key_id,
@@ -68,7 +72,7 @@ async def find_system_caller(runtime: Runtime, org_id: UUID) -> Caller | None:
     """The server itself, acting in an organization, as a job does."""
     async with runtime.db.as_owner() as driver:
         found = await _FIND_ORGANIZATION.first(driver, org_id=org_id)
-    return None if found is None else _caller(runtime, found, is_admin=True)
+    return None if found is None else caller_in(runtime, found, is_admin=True)
 
 
 async def create_key(
@@ -84,9 +88,14 @@ async def create_key(
         owner = Member.format_id(member_id)
     else:
         raise invalid("A key has one owner. Give either `apiClientId` or `memberId`.")
-    key = f"fw_{tx.caller.org_id.hex}_{secrets.token_hex(24)}"
+    key = new_secret("fw", tx.caller.org_id)
     row = ApiKey(
-        client_id=client_id, member_id=member_id, name=name, secret_hash=_hash(key), hint=key[-4:], revoked_at=None
+        client_id=client_id,
+        member_id=member_id,
+        name=name,
+        secret_hash=hash_secret(key),
+        hint=key[-4:],
+        revoked_at=None,
     )
     await tx.insert(row)
     await record(tx, AuditAction.KEY_CREATED, ApiKey.format_id(row.id), owner)

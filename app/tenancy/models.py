@@ -1,9 +1,10 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import Text
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.models import TenantRow, belongs_to, index
@@ -34,9 +35,10 @@ class Member(TenantRow):
 
 class ApiClient(TenantRow):
     __tablename__ = "api_clients"
-    __store__ = Store("API client", "cli", Erasure.FLAG, client="id")
+    __store__ = Store("API client", "cli", Erasure.FLAG, client="id", readable=("allowed_origins",))
 
     name: Mapped[str] = mapped_column(Sealed)
+    allowed_origins: Mapped[list[str]] = mapped_column(ARRAY(Text), default=list)
 
 
 class ApiKey(TenantRow):
@@ -101,3 +103,28 @@ class EndUser(TenantRow):
     client_id: Mapped[UUID]
     ref: Mapped[str] = mapped_column(Sealed)
     ref_hash: Mapped[bytes]
+
+
+class EndUserToken(TenantRow):
+    __tablename__ = "end_user_tokens"
+    __store__ = Store(
+        "end-user token",
+        erasure=Erasure.BOOKKEEPING,
+        client="client_id",
+        end_user="end_user_id",
+        lifetime=timedelta(days=1),  # the longest that the setting lets one work
+    )
+    __table_args__ = (
+        belongs_to("end_users", "end_user_id"),
+        belongs_to("api_keys", "key_id"),
+        index("secret_hash", unique=True),
+        index("end_user_id"),
+        index("key_id"),
+    )
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    key_id: Mapped[UUID]
+    """The key that minted it."""
+    secret_hash: Mapped[bytes]
+    expires_at: Mapped[datetime]

@@ -55,7 +55,9 @@ def resolve_ref(caller: Caller, ref: str | None) -> str | None:
     if ref is None:
         return caller.pinned_ref
     if caller.pinned_ref not in (None, check_ref(ref)):
-        raise AppError(ErrorCode.FORBIDDEN, "`endUserRef` differs from X-End-User. Leave it out, or make them agree.")
+        raise AppError(
+            ErrorCode.FORBIDDEN, "`endUserRef` differs from X-End-User or the token. Leave it out, or make them agree."
+        )
     return ref
 
 

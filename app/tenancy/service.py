@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import Select, select
 
 from app.core.audit_trail import AuditAction, record
+from app.core.bus import announce
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.database import Tx
@@ -13,6 +14,7 @@ from app.core.keyring import Keyring
 from app.core.models import new_id
 from app.tenancy.keys import create_key
 from app.tenancy.models import Agent, ApiClient, Member, Organization
+from app.tenancy.origins import parse_origin
 
 _FIRST_START_LOCK = 0x46570003
 
@@ -63,6 +65,22 @@ async def create_client(tx: Tx, *, name: str) -> tuple[ApiClient, str]:
     client = await tx.insert(ApiClient(name=name))
     await record(tx, AuditAction.API_CLIENT_CREATED, ApiClient.format_id(client.id))
     return client, (await create_key(tx, client_id=client.id))[1]
+
+
+async def update_client(tx: Tx, client_id: UUID, *, name: str | None, origins: list[str] | None) -> ApiClient:
+    """None keeps a value as it is."""
+    tx.caller.require_admin()
+    tx.limits.check_label("name", name)
+    client = await tx.get_row(ApiClient, client_id, lock=True)
+    if name is not None:
+        client.name = name
+    if origins is not None:
+        tx.limits.check("The number of `allowedOrigins`", len(origins), "max_origins")
+        parsed = (parse_origin(tx.limits, f"allowedOrigins[{number}]", given) for number, given in enumerate(origins))
+        client.allowed_origins = list(dict.fromkeys(parsed))
+        await announce(tx, client.id)  # ends the streams of pages that are no longer allowed
+    await record(tx, AuditAction.API_CLIENT_UPDATED, ApiClient.format_id(client.id))
+    return client
 
 
 def select_members(caller: Caller) -> Select[Member]:

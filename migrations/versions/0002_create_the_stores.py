@@ -18,6 +18,7 @@ def upgrade():
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("allowed_origins", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("api_clients_pkey")),
     )
@@ -259,6 +260,37 @@ def upgrade():
     )
     op.create_index(
         op.f("conversations_org_id_written_xid_idx"), "conversations", ["org_id", "written_xid"], unique=False
+    )
+    op.create_table(
+        "end_user_tokens",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
+        sa.Column("secret_hash", sa.LargeBinary(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("end_user_tokens_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "key_id"],
+            ["api_keys.org_id", "api_keys.id"],
+            name=op.f("end_user_tokens_org_id_key_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("end_user_tokens_pkey")),
+    )
+    op.create_index(
+        op.f("end_user_tokens_org_id_end_user_id_idx"), "end_user_tokens", ["org_id", "end_user_id"], unique=False
+    )
+    op.create_index(op.f("end_user_tokens_org_id_key_id_idx"), "end_user_tokens", ["org_id", "key_id"], unique=False)
+    op.create_index(
+        op.f("end_user_tokens_org_id_secret_hash_idx"), "end_user_tokens", ["org_id", "secret_hash"], unique=True
     )
     op.create_table(
         "spaces",

@@ -61,14 +61,15 @@ EVENT_TYPES = [TextDelta, ToolCalled, ApprovalNeeded, ToolEnded, *_ENDINGS.value
 
 
 def _translate(event: Event) -> RunEvent:
+    cursor = event.position.cursor
     if event.kind is Kind.TEXT:
-        return TextDelta(cursor=event.cursor, step=event.step, text=event.text)
+        return TextDelta(cursor=cursor, step=event.step, text=event.text)
     if event.call is None:
-        return _ENDINGS[event.run.status](cursor=event.cursor, run=Run.of(event.run))
+        return _ENDINGS[event.run.status](cursor=cursor, run=Run.of(event.run))
     if event.kind is Kind.APPROVAL_NEEDED:
-        return ApprovalNeeded(cursor=event.cursor, approval=Approval.of(event.call))
+        return ApprovalNeeded(cursor=cursor, approval=Approval.of(event.call))
     return (ToolCalled if event.kind is Kind.TOOL_CALLED else ToolEnded)(
-        cursor=event.cursor, tool_call=ToolCall.of(event.call)
+        cursor=cursor, tool_call=ToolCall.of(event.call)
     )
 
 

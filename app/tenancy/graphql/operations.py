@@ -76,6 +76,21 @@ class ApiClientCreatePayload:
     key: str = described(_SHOWN_ONCE)
 
 
+@strawberry.input(description="Changes to a client. What is left out stays as it is.")
+class ApiClientUpdateInput:
+    id: strawberry.ID = described("The client.")
+    name: str | None = described("A label for people.", default=None)
+    allowed_origins: list[str] | None = described(
+        "Replaces the web origins at which its end-user tokens are accepted, such as `https://app.example.com`.",
+        default=None,
+    )
+
+
+@strawberry.type(description="An updated client.")
+class ApiClientUpdatePayload:
+    api_client: ApiClient = described("The client.")
+
+
 @strawberry.input(description="A key to issue. Give exactly one owner.")
 class ApiKeyCreateInput:
     api_client_id: strawberry.ID | None = described("The client that it is for.", default=None)
@@ -114,6 +129,13 @@ class TenancyMutations:
         async with info.context.write() as tx:
             client, key = await service.create_client(tx, name=input.name)
         return ApiClientCreatePayload(api_client=ApiClient.of(client), key=key)
+
+    @strawberry.mutation(description="Rename a client, or set the origins of its web pages. For admins.")
+    async def api_client_update(self, info: Info, input: ApiClientUpdateInput) -> ApiClientUpdatePayload | None:
+        client_id = models.ApiClient.parse_id(input.id)
+        async with info.context.write() as tx:
+            client = await service.update_client(tx, client_id, name=input.name, origins=input.allowed_origins)
+        return ApiClientUpdatePayload(api_client=ApiClient.of(client))
 
     @strawberry.mutation(description="Issue another key to a client or a member. For admins.")
     async def api_key_create(self, info: Info, input: ApiKeyCreateInput) -> ApiKeyCreatePayload | None:

@@ -49,11 +49,17 @@ class ApiClient(Node):
     model = models.ApiClient
 
     name: str = described("A label for people.")
+    allowed_origins: list[str] = described("The web origins at which its end-user tokens are accepted.")
     created_at: datetime = described("When it was created.")
 
     @classmethod
     def of(cls, row: models.ApiClient) -> Self:
-        return cls(id=public_id(cls.model, row.id), name=row.name, created_at=row.created_at)
+        return cls(
+            id=public_id(cls.model, row.id),
+            name=row.name,
+            allowed_origins=row.allowed_origins,
+            created_at=row.created_at,
+        )
 
 
 @strawberry.type(description="A client's or a member's key. The secret itself is shown once, when it is created.")
@@ -124,7 +130,7 @@ class Viewer:
     async def member(self, info: Info) -> Member | None:
         return await Member.find(info.context, info.context.caller.member_id)
 
-    @strawberry.field(description="The ref to which `X-End-User` pins this request.")
+    @strawberry.field(description="The ref to which `X-End-User` or an end-user token pins this request.")
     def end_user_ref(self, info: Info) -> str | None:
         return info.context.caller.pinned_ref
 

@@ -1,0 +1,82 @@
+"""Who is calling, on any transport, and whether they still may."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.datastructures import Headers
+
+from app.api.rate_limit import RateLimit
+from app.core.bus import Bus
+from app.core.caller import Caller
+from app.core.context import Context, Runtime
+from app.core.errors import AppError, ErrorCode, invalid
+from app.core.models import now
+from app.tenancy.keys import authenticate
+from app.tenancy.scope import check_ref
+from app.tenancy.tokens import authenticate_token, is_token
+
+Work = Callable[[], Coroutine[Any, Any, None]]
+
+
+def no_key() -> AppError:
+    return AppError(ErrorCode.UNAUTHENTICATED, "This needs a key. Send the header `Authorization: Bearer KEY`.")
+
+
+def bearer(authorization: str) -> str:
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    secret: str = field(repr=False)
+    """A key, or an end-user token."""
+    ref: str | None
+    origin: str | None
+    """Of the page that is calling, if a browser says so."""
+
+    @classmethod
+    def of(cls, authorization: str, refs: list[str], headers: Headers) -> "Credentials":
+        distinct = {check_ref(ref, "X-End-User") for ref in refs}
+        if len(distinct) > 1:
+            raise invalid("X-End-User was sent twice, with different refs. Send it once.")
+        return cls(bearer(authorization), next(iter(distinct), None), headers.get("origin"))
+
+    async def check(self, runtime: Runtime) -> Caller:
+        if is_token(self.secret):
+            return await authenticate_token(runtime, self.secret, self.ref, self.origin)
+        return await authenticate(runtime, self.secret, self.ref)
+
+    async def admit(self, runtime: Runtime) -> Context:
+        """Begins one operation, which counts against the rate limit."""
+        caller = await self.check(runtime)
+        runtime.use(RateLimit).take(caller)
+        return Context(runtime, caller)
+
+
+async def hold_open(ctx: Context, credentials: Credentials, *works: Work) -> None:
+    """Runs a connection's works until one ends. Stops them, and raises why, as soon as the credentials are void."""
+    with ctx.use(RateLimit).connected(ctx.caller):
+        tasks = [asyncio.create_task(_watch(ctx, credentials)), *(asyncio.create_task(work()) for work in works)]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
+async def _watch(ctx: Context, credentials: Credentials) -> None:
+    caller, token = ctx.caller, ctx.caller.token
+    depends_on = (caller.key_id, *((caller.client_id, token.end_user_id) if token else ()))
+    with ctx.use(Bus).listening(*filter(None, depends_on)) as changed:
+        while True:
+            changed.clear()
+            await credentials.check(ctx.runtime)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), (token.expires_at - now()).total_seconds() if token else None)

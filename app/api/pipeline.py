@@ -1,0 +1,94 @@
+"""From a request's parameters to its answers: the same steps, whichever transport carried it."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from inspect import isawaitable
+from typing import Any, Self
+
+from graphql import ExecutionResult, Executor, OperationDefinitionNode, OperationType
+from graphql.execution import create_source_event_stream, execute_subscription_event
+from strawberry.execution import optimized_is_awaitable
+
+from app.api.access import Credentials
+from app.api.cleaning import clean_document
+from app.api.documents import Document, InvalidDocument, prepare
+from app.api.errors import format_error
+from app.api.executor import FastExecutor
+from app.api.schema import schema
+from app.core.context import Context
+from app.core.errors import invalid
+from app.core.limits import Limits
+
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Parameters:
+    query: str
+    operation_name: str | None
+    variables: dict[str, Any]
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        if not isinstance(given, dict) or not isinstance(given.get("query"), str):
+            raise invalid('Send one JSON object with a `query` string, such as {"query": "{ __typename }"}.')
+        for name, kind in (("operationName", str), ("variables", dict), ("extensions", dict)):
+            if not isinstance(given.get(name), kind | None):
+                raise invalid(f"`{name}` must be {'a string' if kind is str else 'an object'}, or null.")
+        return cls(clean_document(given["query"]), given.get("operationName") or None, given.get("variables") or {})
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Valid, and within the limits."""
+
+    document: Document
+    node: OperationDefinitionNode
+    given: Parameters
+
+    @classmethod
+    async def prepare(cls, limits: Limits, given: Parameters) -> Self:
+        return cls(*await prepare(limits, given.query, given.operation_name, given.variables), given)
+
+    @property
+    def is_subscription(self) -> bool:
+        return self.node.operation == OperationType.SUBSCRIPTION
+
+    async def answer(self, ctx: Context | None) -> Answer:
+        """Runs a query or a mutation."""
+        return _format(await _settled(self._executor(ctx).execute_operation()))
+
+    async def answers(self, ctx: Context, credentials: Credentials) -> AsyncGenerator[Answer, None]:
+        """Runs a subscription. An event is read only when the last was taken, so none pile up behind a slow reader."""
+        executor = self._executor(ctx)
+        source = await _settled(create_source_event_stream(executor))
+        if isinstance(source, ExecutionResult):
+            raise InvalidDocument(source.errors or [])
+        async with aclosing(source) as events:
+            async for event in events:
+                await credentials.check(ctx.runtime)
+                ctx.forget_loaded()
+                yield _format(await _settled(execute_subscription_event(executor.build_per_event_executor(event))))
+
+    def _executor(self, ctx: Context | None) -> Executor[Any]:
+        built = FastExecutor.build(
+            schema,
+            self.document.ast,
+            context_value=ctx,
+            raw_variable_values=self.given.variables,
+            operation_name=self.given.operation_name,
+            is_awaitable=optimized_is_awaitable,  # type: ignore[arg-type]
+        )
+        if isinstance(built, list):  # the variables did not fit
+            raise InvalidDocument(built)
+        return built
+
+
+async def _settled(value: Any) -> Any:
+    return await value if isawaitable(value) else value
+
+
+def _format(result: ExecutionResult) -> Answer:
+    errors = {"errors": [format_error(error) for error in result.errors]} if result.errors else {}
+    return {**errors, "data": result.data}
