@@ -13,7 +13,7 @@ from rattler.package_streaming import download_and_extract
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = ROOT / ".venv-peers"
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
-# mem0 needs this for its keyword and entity search, and it is not on PyPI.
+# mem0 needs this for its keyword and entity search, and pip cannot install it by name.
 SPACY_MODEL = "spacy-model-en_core_web_sm 3.8.*"
 
 
