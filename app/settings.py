@@ -84,11 +84,12 @@ class Settings(BaseSettings):
     max_end_user_connections: PositiveInt = 20
 
     # Recall
-    index_cache_mb: PositiveInt = 200
+    index_cache_mb: PositiveInt = 128
 
     # Limits
     max_body_bytes: PositiveInt = 16 * 1024 * 1024
     max_document_characters: PositiveInt = 1_000_000
+    max_answer_characters: PositiveInt = 120_000_000
     max_text_characters: PositiveInt = 200_000
     max_label_characters: PositiveInt = 500
     max_metadata_characters: PositiveInt = 64_000

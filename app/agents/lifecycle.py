@@ -32,6 +32,7 @@ _RENEW = Prepared(
     .values(status=RunStatus.RUNNING, lease_ends_at=bindparam("until"))
     .returning(*columns_of(Run))
 )
+_HELD = Prepared(select(Run.id).where(Run.id == bindparam("run"), Run.lease_id == bindparam("lease")))
 _END = Prepared(
     _THIS_RUN.where(Run.ended_at.is_(None))
     .values({name: bindparam(name) for name in ("status", "error_code", "error_message", "ended_at")})
@@ -70,6 +71,11 @@ async def hold(tx: Tx, settings: Settings, run: Run) -> Run:
     if held is None:
         raise LeaseLost
     return held
+
+
+async def require_lease(run: Run, tx: Tx) -> None:
+    if not await _HELD.first(tx, run=run.id, lease=run.lease_id):
+        raise LeaseLost
 
 
 async def pause(tx: Tx, run: Run, *, until: datetime) -> None:

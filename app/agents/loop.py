@@ -6,6 +6,7 @@ model thinks.
 
 import asyncio
 from contextlib import nullcontext, suppress
+from functools import partial
 from uuid import UUID
 
 from sqlalchemy import bindparam, select, update
@@ -52,6 +53,7 @@ _insert_steps = Inserter(RunStep)
 
 async def execute(ctx: Context, run: Run, *, stream: bool) -> None:
     """`run` carries a lease that was just taken, and `ctx` is pinned to its end user."""
+    ctx.before_sending = partial(lifecycle.require_lease, run)
     with suppress(LeaseLost), ctx.use(Bus).listening(run.end_user_id) as changed:
         try:
             await _supervise(ctx, run, changed, asyncio.create_task(_converse(ctx, run, stream)))

@@ -13,6 +13,8 @@ from graphql import (
     SelectionSetNode,
     get_named_type,
     get_nullable_type,
+    is_composite_type,
+    is_introspection_type,
     type_from_ast,
     value_from_ast_untyped,
 )
@@ -22,7 +24,7 @@ from app.core.limits import Limits
 from app.core.paging import DEFAULT_PAGE_ITEMS
 
 _SIZE_ARGUMENTS = ("first", "last", "limit")
-_USUAL_LIST_ITEMS = 10
+_USUAL_LIST_ITEMS, _USUAL_SCHEMA_ITEMS = 10, 3
 
 
 class Cost:
@@ -34,7 +36,7 @@ class Cost:
         self._limits = limits
         self._fragments = fragments
         self._variables = dict(variables)
-        self._fields = self._aliases = self._nodes = 0
+        self._fields = self._aliases = self._nodes = self._written = 0
         self._spreading: set[str] = set()
 
     def check(self, operation: OperationDefinitionNode) -> None:
@@ -46,7 +48,7 @@ class Cost:
         self._variables = {**defaults, **self._variables}
         for definition in operation.variable_definitions or ():
             name = definition.variable.name.value
-            self._check_lists(name, self._variables.get(name), type_from_ast(schema, definition.type))
+            self._check_lists(f"${name}", self._variables.get(name), type_from_ast(schema, definition.type))
         self._walk(operation.selection_set, schema.get_root_type(operation.operation), depth=1, copies=1, size=None)
         self._limits.check("The query's number of aliases", self._aliases, "max_query_aliases")
         self._limits.check("The estimated number of objects in the answer", self._nodes, "max_query_nodes")
@@ -83,20 +85,25 @@ class Cost:
 
     def _field(self, node: FieldNode, parent: Any, *, depth: int, copies: int, size: int | None) -> None:
         self._aliases += node.alias is not None
-        definition = getattr(parent, "fields", {}).get(node.name.value)
-        if definition:  # introspection has no definition here, and graphql-core bounds its depth
+        definition = (
+            schema.get_field(parent, node.name.value)
+            if hasattr(parent, "fields") and is_composite_type(parent)
+            else None
+        )
+        if definition is None:
+            return  # validation will refuse it
+        kind = get_named_type(definition.type)
+        if not is_introspection_type(parent):  # the usual query nests deeply, and graphql-core bounds how
             self._limits.check("The query's depth", depth, "max_query_depth")
         if not node.selection_set:
             return
-        if definition is None:
-            self._walk(node.selection_set, None, depth=depth, copies=0, size=None)
-            return
+        if is_introspection_type(parent):
+            size = len(schema.type_map) if node.name.value == "types" else _USUAL_SCHEMA_ITEMS
         if isinstance(get_nullable_type(definition.type), GraphQLList):
             copies *= _USUAL_LIST_ITEMS if size is None else size
         if node.name.value != "edges":  # an edge is counted as its node
             self._nodes += copies
-        size = self._size(node, getattr(definition, "args", {}))
-        self._walk(node.selection_set, get_named_type(definition.type), depth=depth + 1, copies=copies, size=size)
+        self._walk(node.selection_set, kind, depth=depth + 1, copies=copies, size=self._size(node, definition.args))
 
     def _size(self, node: FieldNode, accepted: Mapping[str, Any]) -> int | None:
         for argument in node.arguments or ():
@@ -105,5 +112,8 @@ class Cost:
                 if isinstance(value, int | float) and 0 <= value < 2**31:
                     return int(value)
                 if name == "input" and isinstance(value, dict):  # a payload has one item for each that was sent
-                    return max((len(items) for items in value.values() if isinstance(items, list)), default=None)
+                    size = max((len(items) for items in value.values() if isinstance(items, list)), default=None)
+                    self._written += size or 0
+                    self._limits.check("The number of items that the request writes", self._written, "max_write_items")
+                    return size
         return DEFAULT_PAGE_ITEMS if "first" in accepted else None

@@ -3,11 +3,16 @@
 Most of an answer is such fields, and the general path spends longer preparing to resolve one than resolving it.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from graphql import Executor, GraphQLObjectType, get_nullable_type, is_leaf_type, is_non_null_type
 
 from app.api.schema import schema
+from app.core.pacing import paced
+
+_LONG_LIST_ITEMS = 100
 
 
 def _plain_fields(kind: GraphQLObjectType) -> dict[str, tuple[str, Any]]:
@@ -25,6 +30,9 @@ _PLAIN = {kind: _plain_fields(kind) for kind in schema.type_map.values() if isin
 
 
 class FastExecutor(Executor[Any]):
+    characters = 0
+    """How much text the answer holds. Aliases can repeat a long value, which costs nothing until it is written out."""
+
     def execute_field(
         self, parent_type: GraphQLObjectType, source: Any, field_details_list: Any, path: Any, position_context: Any
     ) -> Any:
@@ -33,4 +41,30 @@ class FastExecutor(Executor[Any]):
             return super().execute_field(parent_type, source, field_details_list, path, position_context)
         if isinstance(kind := plain[1], GraphQLObjectType):
             return self.collect_and_execute_subfields(kind, field_details_list, path, value, position_context)
-        return kind.coerce_output_value(value)
+        return self.complete_leaf_value(kind, value)
+
+    def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
+        if isinstance(result, str | dict | list):
+            self.characters += len(str(result))
+        return return_type.coerce_output_value(result)
+
+    def complete_list_value(self, return_type: Any, details: Any, info: Any, path: Any, result: Any, *more: Any) -> Any:
+        item_type = get_nullable_type(return_type.of_type)
+        if item_type in _PLAIN and (project := self._projection(item_type, details)):
+            return [project(item) for item in result]
+        items = paced(result) if len(result) > _LONG_LIST_ITEMS else result
+        return super().complete_list_value(return_type, details, info, path, items, *more)
+
+    def _projection(self, kind: Any, details: Any) -> Callable[[Any], Any] | None:
+        """A function from a value to its part of the answer, if all that is selected of it is plain."""
+        if kind not in _PLAIN:
+            return partial(self.complete_leaf_value, kind)
+        parts = []
+        for key, inner in self.collect_subfields(kind, details).grouped_field_set.items():
+            plain = _PLAIN[kind].get(inner[0].node.name.value)
+            if not (plain and (project := self._projection(plain[1], inner))):
+                return None
+            parts.append((key, plain[0], project))
+        return lambda item: {
+            key: None if (value := getattr(item, name)) is None else project(value) for key, name, project in parts
+        }

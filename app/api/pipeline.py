@@ -1,12 +1,13 @@
 """From a request's parameters to its answers: the same steps, whichever transport carried it."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Any, Self
 
-from graphql import ExecutionResult, Executor, OperationDefinitionNode, OperationType
+from graphql import ExecutionResult, OperationDefinitionNode, OperationType
 from graphql.execution import create_source_event_stream, execute_subscription_event
 from strawberry.execution import optimized_is_awaitable
 
@@ -57,7 +58,12 @@ class Operation:
 
     async def answer(self, ctx: Context | None) -> Answer:
         """Runs a query or a mutation."""
-        return _format(await _settled(self._executor(ctx).execute_operation()))
+        executor = self._executor(ctx)
+        if ctx is None:  # introspection, which is all work and no waiting
+            return _format(await _settled(await asyncio.to_thread(executor.execute_operation)))
+        result = await _settled(executor.execute_operation())
+        ctx.limits.check("The length of the answer's text", executor.characters, "max_answer_characters")
+        return _format(result)
 
     async def answers(self, ctx: Context, credentials: Credentials) -> AsyncGenerator[Answer, None]:
         """Runs a subscription. An event is read only when the last was taken, so none pile up behind a slow reader."""
@@ -71,7 +77,7 @@ class Operation:
                 ctx.forget_loaded()
                 yield _format(await _settled(execute_subscription_event(executor.build_per_event_executor(event))))
 
-    def _executor(self, ctx: Context | None) -> Executor[Any]:
+    def _executor(self, ctx: Context | None) -> FastExecutor:
         built = FastExecutor.build(
             schema,
             self.document.ast,
@@ -82,6 +88,7 @@ class Operation:
         )
         if isinstance(built, list):  # the variables did not fit
             raise InvalidDocument(built)
+        assert isinstance(built, FastExecutor)
         return built
 
 

@@ -24,6 +24,7 @@ class Caller:
     org_id: UUID
     keys: OrgKeys
     default_agent_id: UUID
+    binds_embedder: bool = False
     key_id: UUID | None = None
     client_id: UUID | None = None
     member_id: UUID | None = None

@@ -43,6 +43,8 @@ class Context:
         self.caller = caller
         self.timings: dict[str, float] = {}
         """Seconds by step, for the `Server-Timing` header."""
+        self.before_sending: Callable[[Tx], Awaitable[None]] | None = None
+        """Run before each attempt at a model call. It raises if the text that would be sent has been erased."""
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
         self._audited: set[UUID] = set()
 
@@ -64,6 +66,8 @@ class Context:
                 targets = map(STORES["end_users"].format_id, sorted(end_user_ids))
                 await audit_trail.record(tx, audit_trail.AuditAction.END_USER_DATA_READ, *targets)
         self._audited |= end_user_ids
+        for callback in tx.after_commit:
+            callback(self)
 
     def forget_loaded(self) -> None:
         self._loaders.clear()

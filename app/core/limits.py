@@ -42,7 +42,9 @@ class Limits:
         try:
             encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
         except (TypeError, ValueError):
-            raise invalid(f"`{field}` holds a value that JSON cannot carry, such as an infinite number.") from None
+            raise invalid(
+                f"`{field}` holds a value that JSON cannot carry, such as infinity or an unsent variable."
+            ) from None
         self.check(f"The length of `{field}` as JSON", len(encoded), "max_metadata_characters")
         if _nests_deeper(value, MAX_JSON_DEPTH):
             raise AppError(

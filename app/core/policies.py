@@ -33,7 +33,8 @@ def tenant_settings(caller: Caller) -> str:
         "ref": "" if caller.pinned_ref is None else caller.hash_ref(caller.pinned_ref).hex(),
     }
     settings = "".join(f", set_config('app.{name}', '{value}', true)" for name, value in values.items())
-    return f"set_config('role', {_APP_ROLE}, true){settings}"
+    # Every statement finds its rows by an index's prefix, and planning one again would take longer than running it.
+    return f"set_config('role', {_APP_ROLE}, true), set_config('plan_cache_mode', 'force_generic_plan', true){settings}"
 
 
 def _id(setting: str) -> str:

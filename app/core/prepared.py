@@ -16,6 +16,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from app.core.database import Tx
 from app.core.models import TenantRow, new_id, now
+from app.core.pacing import paced
 
 _DIALECT = dialect()  # type: ignore[no-untyped-call]
 
@@ -76,7 +77,7 @@ class Prepared:
         return next(iter(await self.all(tx, **given)), None)
 
     async def run_many(self, tx: Tx, each: Iterable[Mapping[str, Any]]) -> None:
-        await tx.driver.executemany(self._compiled.string, [self._arguments(given) for given in each])
+        await tx.driver.executemany(self._compiled.string, [self._arguments(given) async for given in paced(each)])
 
 
 def columns_of(model: type[TenantRow]) -> list[Column[Any]]:
@@ -94,6 +95,6 @@ class Inserter:
     async def __call__(self, tx: Tx, each: Iterable[Mapping[str, Any]], **shared: Any) -> list[Any]:
         """Columns that are not given are NULL."""
         blank = dict.fromkeys(self._columns) | {"org_id": tx.caller.org_id, "created_at": now()} | shared
-        rows = [{**blank, "id": new_id(), **given} for given in each]
+        rows = [{**blank, "id": new_id(), **given} async for given in paced(each)]
         await self._insert.run_many(tx, rows)
         return [SimpleNamespace(**row) for row in rows]

@@ -27,10 +27,10 @@ def compile_model(source: Path, target: Path) -> None:
     if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
         raise ValueError(f"it is not a plain BERT model (its type is {config.get('model_type')!r})")
     graph = _Graph(_read_weights(source), config)
-    tokens = graph.embeddings("ids")
+    tokens = graph.embeddings("ids", "positions")
     for number in range(config["num_hidden_layers"]):
         tokens = graph.layer(tokens, f"encoder.layer.{number}")
-    model = graph.finish("ids", graph.pooled(tokens, first_token_only=_pools_first_token(source)))
+    model = graph.finish(["ids", "positions"], graph.pooled(tokens, first_token_only=_pools_first_token(source)))
     # External weights are memory-mapped, so only the words in use are resident, once for all processes.
     onnx.save(model, target, save_as_external_data=True, location="weights")
 
@@ -44,13 +44,12 @@ class _Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
 
-    def embeddings(self, ids: str) -> str:
+    def embeddings(self, ids: str, places: str) -> str:
         words, positions, types = (
             self._weights[f"embeddings.{table}_embeddings.weight"] for table in ("word", "position", "token_type")
         )
         tokens = self._op("Cast", self._op("Gather", words.astype(np.float16), ids), to=TensorProto.FLOAT)
-        length = self._op("Shape", ids, start=1)
-        return self._add_and_norm(tokens, self._op("Slice", positions + types[0], np.array([0]), length), "embeddings")
+        return self._add_and_norm(tokens, self._op("Gather", positions + types[0], places), "embeddings")
 
     def layer(self, tokens: str, name: str) -> str:
         attended = self._dense(self._attention(tokens, f"{name}.attention.self"), f"{name}.attention.output.dense")
@@ -63,8 +62,8 @@ class _Graph:
             tokens = self._op("Gather", tokens, np.array([0]), axis=1)
         return self._op("LpNormalization", self._op("ReduceSum", tokens, np.array([0, 1]), keepdims=0))
 
-    def finish(self, ids: str, vector: str) -> onnx.ModelProto:
-        inputs = [helper.make_tensor_value_info(ids, TensorProto.INT64, [1, "tokens"])]
+    def finish(self, names: list[str], vector: str) -> onnx.ModelProto:
+        inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]) for name in names]
         outputs = [helper.make_tensor_value_info(vector, TensorProto.FLOAT, [self._config["hidden_size"]])]
         graph = helper.make_graph(self._nodes, "embedder", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(RUNTIME_DOMAIN, 1)]

@@ -62,6 +62,7 @@ class Platform:
         self._self_hosted_urls = {_url_setting("SELF_HOSTED_URLS", url) for url in settings.self_hosted_urls}
         self._in_process = Binding(Provider.LOCAL, local_model, CredentialScope.NONE) if local_model else None
         self._defaults = {capability: self._read_default(settings, capability) for capability in Capability}
+        self.embeds_in_process = self.choose(Capability.EMBEDDINGS, None) is self._in_process
 
     def choose(self, capability: Capability, own: Binding | None) -> Binding | None:
         """The binding in force: the organization's own, else the operator's, else the in-process embedder."""

@@ -6,11 +6,11 @@ read again for each attempt, just before it is sent. Call it outside any transac
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
-from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.outbound import Outbound
@@ -47,7 +47,6 @@ class Gateway:
     def __init__(self, settings: Settings, outbound: Outbound, local: LocalEmbedder | None) -> None:
         self.local = local
         self.platform = Platform(settings, outbound, local.model if local else None)
-        self._embeds_remotely: set[UUID] = set()
         self._client = ProviderClient(outbound, self.platform)
 
     async def check(self, tx: Tx, capability: Capability, *, model: str | None = None) -> None:
@@ -77,9 +76,9 @@ class Gateway:
             relay.finish(answer.value.text)
         return Reply(answer.value.text, answer.value.tool_calls, answer.value.echo, answer.model, answer.usage)
 
-    def expected_local(self, org_id: UUID) -> LocalEmbedder | None:
-        """The in-process embedder, unless the organization last used another. Only `find_embedder` knows for sure."""
-        return None if org_id in self._embeds_remotely else self.local
+    def embeds_in_process(self, caller: Caller) -> bool:
+        """Known without a statement, as of when the caller was identified. If so, the embedder is `local`."""
+        return not caller.binds_embedder and self.platform.embeds_in_process
 
     async def find_embedder(self, ctx: Context, tx: Tx) -> Embedder | None:
         """The organization's embedder, to be called after `tx` has ended. None when no retry could make one work."""
@@ -87,11 +86,7 @@ class Gateway:
         verdict = judge(self.platform, binding, policy, evidence=None)
         if binding is None or verdict.state is EvidenceState.PROVIDER_UNCONSTRAINABLE:
             return None
-        if binding.provider is Provider.LOCAL:
-            self._embeds_remotely.discard(ctx.caller.org_id)
-            return self.local
-        self._embeds_remotely.add(ctx.caller.org_id)
-        return RemoteEmbedder(ctx, binding, self._call)
+        return self.local if binding.provider is Provider.LOCAL else RemoteEmbedder(ctx, binding, self._call)
 
     async def list_zdr_endpoints(self, binding: Binding) -> dict[str, list[Endpoint]]:
         """The one request that needs no leave from the policy, as it carries no text."""

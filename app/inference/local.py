@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from app.inference.fillers import Fillers
 from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -30,7 +31,7 @@ OVERLAP_TOKENS = 24
 QUERY_CHARACTERS = 4_000
 
 Vectors = NDArray[np.float32]
-Window = NDArray[np.int64]
+Window = list[int]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -49,9 +50,9 @@ class LocalEmbedder:
         self._tokenizer = tokenizer.compile()
         self._start, self._end = self._tokenizer.encode("").ids
         self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._session = _open_session(folder / GRAPH, threads=1)
-        self._wide_session = _open_session(folder / GRAPH, threads=min(self._cores, 2))
-        self._callers = 0
+        self._session = _open_session(folder / GRAPH)
+        # Only for the model on which it was measured.
+        self._fillers = Fillers(self._tokenizer) if model == DEFAULT_MODEL else None
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
         self._documents = ThreadPoolExecutor(self._cores, "embed-document", _lower_thread_priority)
 
@@ -70,24 +71,14 @@ class LocalEmbedder:
 
     async def embed_query(self, text: str) -> Vectors:
         """A unit vector for the text's first window."""
-        # A second thread shortens a lone query, but only gets in the way when there is other work.
-        session = self._session if self._callers else self._wide_session
-        self._callers += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(
-                self._queries, lambda: _embed(session, self._windows(text[:QUERY_CHARACTERS])[0])
-            )
-        finally:
-            self._callers -= 1
+        return await asyncio.get_running_loop().run_in_executor(
+            self._queries, self._embed, self._windows(text[:QUERY_CHARACTERS])[0]
+        )
 
     async def embed_documents(self, texts: Sequence[str]) -> list[Vectors]:
         """For each text, one unit row per window."""
-        self._callers += 1
-        try:
-            windows = await self._in_turns(self._windows, texts)
-            rows = iter(await self._in_turns(lambda window: _embed(self._session, window), [*chain(*windows)]))
-        finally:
-            self._callers -= 1
+        windows = await self._in_turns(self._windows, texts)
+        rows = iter(await self._in_turns(self._embed, [*chain(*windows)]))
         return [np.stack([*islice(rows, len(of_text))]) for of_text in windows]
 
     def close(self) -> None:
@@ -112,23 +103,23 @@ class LocalEmbedder:
         encodable = text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
         ids = self._tokenizer.encode(encodable, add_special_tokens=False).ids
         starts = range(0, max(len(ids) - OVERLAP_TOKENS, 1), WINDOW_TOKENS - OVERLAP_TOKENS)
-        return [np.array([[self._start, *ids[at : at + WINDOW_TOKENS], self._end]], np.int64) for at in starts]
+        return [[self._start, *ids[at : at + WINDOW_TOKENS], self._end] for at in starts]
+
+    def _embed(self, window: Window) -> Vectors:
+        positions = np.array([self._fillers.positions_to_keep(window) if self._fillers else range(len(window))])
+        vector: Vectors = self._session.run(None, {"ids": np.take(window, positions), "positions": positions})[0]
+        return vector
 
 
-def _open_session(graph: Path, *, threads: int) -> Any:
+def _open_session(graph: Path) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the runtime is imported
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Spinning saves a tenth on an idle machine, and costs a half on a busy one.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = (
+        1  # a second gains little on a sentence, and gets in the way of the request's other work
+    )
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-def _embed(session: Any, window: Window) -> Vectors:
-    vector: Vectors = session.run(None, {"ids": window})[0]
-    return vector
 
 
 def _lower_thread_priority() -> None:

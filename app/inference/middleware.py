@@ -43,6 +43,8 @@ def _backoff(call: Call[T], error: BaseException) -> bool | float:
 def with_policy(platform: Platform, send: Sender[T]) -> Handler[T]:
     async def handle(call: Call[T]) -> Answer[T]:
         async with call.ctx.read() as tx:
+            if call.ctx.before_sending:
+                await call.ctx.before_sending(tx)
             route = (await read_verdict(tx, platform, call.capability, call.model)).require_route(call.capability)
         if call.target not in (None, route.binding.target):
             raise AppError(ErrorCode.UNAVAILABLE, f"The {call.capability} model has just changed. Try again.")

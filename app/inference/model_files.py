@@ -11,7 +11,7 @@ from filelock import FileLock
 GRAPH = "model.onnx"
 TOKENIZER = "tokenizer.json"
 # Raise this when the compiled form changes.
-FORMAT = 1
+FORMAT = 2
 
 
 def compiled_folder(model: str, cache_dir: Path) -> Path:

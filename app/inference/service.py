@@ -1,7 +1,7 @@
 """Changing an organization's bindings and policy."""
 
 from pydantic.alias_generators import to_camel
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 
 from app.core.audit_trail import AuditAction, record
 from app.core.database import Tx
@@ -39,6 +39,7 @@ async def bind_provider(
     await tx.insert(row)
     await record(tx, AuditAction.PROVIDER_BOUND, ProviderBinding.format_id(row.id))
     if capability is Capability.EMBEDDINGS:
+        await tx.execute(update(Organization).values(binds_embedder=True))
         await _reembed(tx)
 
 
@@ -47,6 +48,7 @@ async def unbind_provider(tx: Tx, capability: Capability) -> None:
     if removed_id := await _remove_binding(tx, capability):
         await record(tx, AuditAction.PROVIDER_UNBOUND, removed_id)
         if capability is Capability.EMBEDDINGS:
+            await tx.execute(update(Organization).values(binds_embedder=False))
             await _reembed(tx)
 
 

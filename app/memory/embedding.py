@@ -1,21 +1,26 @@
 """Embedding memories after they are saved.
 
-A space has one job at a time, which works through its backlog a slice at a go. Small backlogs have a lane of their
-own, so a bulk write never stands in front of someone's single message.
+Each space has a backlog, which a job works through a slice at a time. After a small write the writer's own process
+embeds it at once, and the job only checks a moment later. So a bulk write never stands in front of a single message.
 """
 
 import asyncio
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from pgvector import HalfVector
 from sqlalchemy import bindparam, case, func, null, or_, select, update
 
+from app.core.background import Background
 from app.core.context import Context
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
 from app.core.jobs import chore, job
+from app.core.logs import log
 from app.core.prepared import Prepared
 from app.inference.gateway import Embedder, Gateway
 from app.memory.models import Memory, Space
@@ -24,8 +29,10 @@ from app.memory.ranking import embedding_text
 SLICE = 64
 SLICES_PER_TURN = 8
 LINGER_SECONDS = 0.02
+"""Lets a stream of single writes share a slice."""
+CHECK_AFTER = timedelta(seconds=1)
 
-_SPACE = Prepared(select(Space.__table__).where(Space.id == bindparam("space")))
+_LOCK = Prepared(select(Space.__table__).where(Space.id == bindparam("space")).with_for_update(key_share=True))
 _WAITING = Prepared(
     select(Memory.id, Memory.version, Memory.text, Memory.speaker)
     .where(
@@ -59,38 +66,53 @@ _STORE = Prepared(
         written_xid=Memory.__table__.c.written_xid,  # no content changes, so an erasure need not look again
     )
 )
-_CLOSE = Prepared(
-    update(Space)
-    .where(*_SAME_MODEL, Space.version == bindparam("seen"))
-    .values(backlog_after=null())
-    .returning(Space.id)
-)
+_CLOSE = Prepared(update(Space).where(Space.id == bindparam("space")).values(backlog_after=null()))
+
+_asked_again: dict[UUID, bool] = {}
+"""The spaces that this process is about to embed, and whether each was written to since it last looked."""
+_turns: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
 
 
-async def schedule_embedding(tx: Tx, space_id: UUID, *, waiting: int) -> None:
-    await (embed_few if waiting < SLICE else embed_many).enqueue(tx, space_id)
+class _SourceDeleted(Exception):
+    pass
 
 
-@job("embed_few")
-async def embed_few(ctx: Context, space_id: UUID) -> None:
-    while (done := await _embed_slice(ctx, space_id)) is not None:
-        if done == SLICE:
-            await _requeue(ctx, space_id)
-            return
-        await asyncio.sleep(LINGER_SECONDS)  # lets a stream of single writes share one job
+async def schedule_embedding(tx: Tx, space: Space, *, written: int) -> None:
+    is_small = written < SLICE
+    if space.backlog_after is None:
+        await embed_backlog.enqueue(tx, space.id, delay=CHECK_AFTER if is_small else timedelta())
+    if is_small:
+        tx.after_commit.append(partial(_ask, space.id))
 
 
-@job("embed_many", at_once=8)
-async def embed_many(ctx: Context, space_id: UUID) -> None:
+def _ask(space_id: UUID, ctx: Context) -> None:
+    if space_id not in _asked_again:
+        ctx.use(Background).start(_embed_soon(Context(ctx.runtime, ctx.caller), space_id))
+    _asked_again[space_id] = True
+
+
+async def _embed_soon(ctx: Context, space_id: UUID) -> None:
+    try:
+        while _asked_again[space_id]:
+            await asyncio.sleep(LINGER_SECONDS)
+            _asked_again[space_id] = False
+            if await _embed_slice(ctx, space_id, may_close=False) == SLICE:
+                return  # more than a few are waiting, which is the job's work
+    except AppError:
+        pass  # the job will try again
+    finally:
+        del _asked_again[space_id]
+
+
+@job("embed_backlog", at_once=8)
+async def embed_backlog(ctx: Context, space_id: UUID) -> None:
     for _ in range(SLICES_PER_TURN):
-        if await _embed_slice(ctx, space_id) is None:
+        if (done := await _embed_slice(ctx, space_id, may_close=True)) is None:
             return
-    await _requeue(ctx, space_id)
-
-
-async def _requeue(ctx: Context, space_id: UUID) -> None:
+        if done < SLICE:
+            await asyncio.sleep(LINGER_SECONDS)
     async with ctx.write() as tx:
-        await embed_many.enqueue(tx, space_id)
+        await embed_backlog.enqueue(tx, space_id)  # behind the other spaces that wait
 
 
 @chore("reembed")
@@ -101,7 +123,7 @@ async def reembed(ctx: Context) -> None:
             stale = select(Space.id).where(Space.embedding_model.is_distinct_from(embedder.model))
             if space_ids := (await tx.scalars(stale)).all():
                 await _switch_model(tx, space_ids, embedder)
-                await embed_many.enqueue(tx, *space_ids)
+                await embed_backlog.enqueue(tx, *space_ids)
 
 
 async def count_progress(ctx: Context) -> tuple[int, int]:
@@ -127,30 +149,47 @@ async def _switch_model(tx: Tx, space_ids: Sequence[UUID], embedder: Embedder | 
     await tx.execute(update(Space).where(among(Space.id, space_ids)).values(values))
 
 
-async def _embed_slice(ctx: Context, space_id: UUID) -> int | None:
-    """Return how many memories it took on, or None when the backlog is gone."""
-    async with ctx.write() as tx:
-        space = await _SPACE.first(tx, space=space_id)
-        if space is None or space.backlog_after is None:
+async def _embed_slice(ctx: Context, space_id: UUID, *, may_close: bool) -> int | None:
+    """Return how many memories it took on, or None when there are none. Only the job may close the backlog."""
+    async with _turns.setdefault(space_id, asyncio.Lock()):
+        async with ctx.write() as tx:
+            embedder, waiting = await _next_slice(ctx, tx, space_id, may_close=may_close)
+        if not (embedder and waiting):
             return None
-        embedder = await ctx.use(Gateway).find_embedder(ctx, tx)
-        if embedder is None:
-            await _switch_model(tx, [space_id], None)
-            return None
-        after = space.backlog_after
-        if embedder.model != space.embedding_model:
-            await _switch_model(tx, [space_id], embedder)
-            after = 0
-        waiting = await _WAITING.all(tx, space=space_id, after=after, model=embedder.model)
-        if not waiting:
-            return None if await _CLOSE.first(tx, space=space_id, model=embedder.model, seen=space.version) else 0
-
-    vectors = await embedder.embed_documents([embedding_text(memory.text, memory.speaker) for memory in waiting])
-    async with ctx.write() as tx:
-        await _store(tx, space_id, embedder.model, waiting, vectors)
+        ctx.before_sending = partial(_require_all, [memory.id for memory in waiting])
+        try:
+            vectors = await embedder.embed_documents(
+                [embedding_text(memory.text, memory.speaker) for memory in waiting]
+            )
+        except _SourceDeleted:
+            return 0
+        async with ctx.write() as tx:
+            await _store(tx, space_id, embedder.model, waiting, vectors)
     if all(chunks is None for chunks in vectors):
+        log.warning(
+            "The embedding model rejected every text", memory_ids=[Memory.format_id(each.id) for each in waiting]
+        )
         raise AppError(ErrorCode.PROVIDER_FAILED, "The embedding model rejected every text.")
     return len(waiting)
+
+
+async def _next_slice(ctx: Context, tx: Tx, space_id: UUID, *, may_close: bool) -> tuple[Embedder | None, list[Any]]:
+    space = await _LOCK.first(tx, space=space_id)
+    if space is None or space.backlog_after is None:
+        return None, []
+    embedder, after = await ctx.use(Gateway).find_embedder(ctx, tx), space.backlog_after
+    if embedder is None or embedder.model != space.embedding_model:
+        await _switch_model(tx, [space_id], embedder)
+        after = 0
+    waiting = await _WAITING.all(tx, space=space_id, after=after, model=embedder.model) if embedder else []
+    if may_close and not waiting:
+        await _CLOSE.all(tx, space=space_id)
+    return embedder, waiting
+
+
+async def _require_all(memory_ids: list[UUID], tx: Tx) -> None:
+    if len(await tx.existing(Memory, memory_ids)) < len(memory_ids):
+        raise _SourceDeleted
 
 
 async def _store(tx: Tx, space_id: UUID, model: str, memories: Sequence[Any], vectors: Sequence[Any]) -> None:

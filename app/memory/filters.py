@@ -35,7 +35,7 @@ class MemoryFilter:
         conditions = []
         if self.tags:
             conditions.append(Memory.tag_hashes.contains(hash_tags(tx.caller.keys, self.tags)))
-        if self.any_tags:
+        if self.any_tags is not None:
             conditions.append(Memory.tag_hashes.overlap(hash_tags(tx.caller.keys, self.any_tags)))
         if self.kind:
             conditions.append(Memory.kind == self.kind)

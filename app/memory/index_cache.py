@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -82,8 +83,8 @@ class CachedIndex(GuardedIndex):
     def is_current(self, space: Space) -> bool:
         return self.version >= space.version and self.deletions >= space.deletions
 
-    async def refresh(self, tx: Tx, space: Space, max_bytes: int) -> bool:
-        """Return False if the index outgrew `max_bytes` first."""
+    async def refresh(self, tx: Tx, space: Space, make_room: Callable[[], bool]) -> bool:
+        """Return False if `make_room` could not, as the index grew."""
         async with self.lock:
             if self.deletions < space.deletions:
                 await _work(self.index, self.index.keep, await list_positions(tx, space))
@@ -92,14 +93,13 @@ class CachedIndex(GuardedIndex):
                 rows = await _CHANGED.all(tx, space=space.id, model=self.model, after=self.version)
                 await _work(self.index, self.index.put, [entry_of(row) for row in rows])
                 self.version = rows[-1].version if len(rows) == LOAD_BATCH else space.version
-                if self.index.nbytes > max_bytes:
+                if not make_room():
                     return False
         return True
 
 
 class IndexCache:
     def __init__(self, settings: Settings) -> None:
-        self._max_bytes = settings.index_cache_mb * 2**20 - _ENTRY_OVERHEAD_BYTES
         self._indexes: TTLCache[UUID, CachedIndex] = TTLCache(
             settings.index_cache_mb * 2**20, IDLE_SECONDS, getsizeof=lambda it: it.index.nbytes + _ENTRY_OVERHEAD_BYTES
         )
@@ -114,12 +114,20 @@ class IndexCache:
             cached = self._indexes[space.id] = CachedIndex(
                 end_user_id=space.end_user_id, model=model, deletions=space.deletions
             )
-        if not cached.is_current(space) and not await cached.refresh(tx, space, self._max_bytes):
-            self._too_large[space.id] = min(len(cached.index), space.size)
-            self._indexes.pop(space.id, None)
-            return None
-        self._indexes[space.id] = cached  # weighs it again, and restarts its idle time
-        return cached
+        keep = partial(self._keep, space.id, cached)
+        if (cached.is_current(space) or await cached.refresh(tx, space, keep)) and keep():
+            return cached
+        self._too_large[space.id] = min(len(cached.index), space.size)
+        return None
+
+    def _keep(self, space_id: UUID, cached: CachedIndex) -> bool:
+        """Weighs it again, evicts others to fit, and restarts its idle time."""
+        try:
+            self._indexes[space_id] = cached
+        except ValueError:  # larger than the whole cache
+            self._indexes.pop(space_id, None)
+            return False
+        return True
 
     def drop(self, end_user_ids: Container[UUID | None]) -> None:
         for space_id in [key for key, cached in self._indexes.items() if cached.end_user_id in end_user_ids]:

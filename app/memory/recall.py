@@ -70,32 +70,29 @@ async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: Me
     question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
 
     gateway = ctx.use(Gateway)
-
-    # Embedding is the longest step. In process it sends nothing anywhere, so it can start before the binding is read.
-    expected = gateway.expected_local(ctx.caller.org_id)
-    early = asyncio.ensure_future(_embed(ctx, expected, question))
-    async with ctx.read() as tx:
-        embedder = await gateway.find_embedder(ctx, tx)
-        finish = partial(_search, ctx, scope, question, limit, only, embedder)
-        if embedder is expected:
-            return await finish(tx, early)
+    embedder: Embedder | None = gateway.local
+    if not gateway.embeds_in_process(ctx.caller):
+        async with ctx.read() as tx:
+            embedder = await gateway.find_embedder(ctx, tx)
     embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
-    await embedding  # no transaction waits for another server
+    if embedder is not gateway.local:
+        await embedding  # no transaction waits for another server
     async with ctx.read() as tx:
-        return await finish(tx, embedding)
+        return await _search(ctx, tx, scope, question, limit, only, embedder.model if embedder else None, embedding)
 
 
 async def _search(
     ctx: Context,
+    tx: Tx,
     scope: Scope,
     question: Question,
     limit: int,
     only: MemoryFilter,
-    embedder: Embedder | None,
-    tx: Tx,
+    model: str | None,
     embedding: Awaitable[NDArray[np.float32] | None],
 ) -> Recalled:
-    model, conditions = embedder.model if embedder else None, only.conditions(tx)
+    """The indexes are brought up to date while the question is embedded."""
+    conditions = only.conditions(tx)
     spaces = await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))
     cached = [await ctx.use(IndexCache).find(tx, space, model) for space in spaces]
     vector = await embedding

@@ -1,8 +1,11 @@
 """Adding, changing and deleting memories."""
 
+import asyncio
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +19,7 @@ from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.limits import Limits
 from app.core.models import now
+from app.core.pacing import paced
 from app.core.prepared import Inserter
 from app.memory.filters import hash_tags
 from app.memory.models import Memory, MemoryBatch, MemoryKind, Space
@@ -23,6 +27,8 @@ from app.memory.ranking import terms_of
 from app.memory.spaces import lock_spaces, open_space, take_versions
 from app.tenancy.models import EndUser
 from app.tenancy.scope import Scope, ensure_end_user, resolve_scope
+
+OFF_LOOP_CHARACTERS = 5_000
 
 _insert_memories = Inserter(Memory)
 
@@ -39,7 +45,7 @@ class NewFact:
 async def add_facts(tx: Tx, scope: Scope, facts: Sequence[NewFact], idempotency_key: str | None = None) -> list[Memory]:
     tx.limits.check_batch("memories", facts)
     tx.limits.check_label("idempotencyKey", idempotency_key)
-    for number, fact in enumerate(facts):
+    async for number, fact in paced(enumerate(facts)):
         _check_fields(tx.limits, f"memories[{number}].", vars(fact))
     place = await resolve_scope(tx, scope, writing=True, for_facts=True)
     space = await open_space(tx, place, shared=place.shares_facts)
@@ -48,7 +54,7 @@ async def add_facts(tx: Tx, scope: Scope, facts: Sequence[NewFact], idempotency_
         return await _store_facts(tx, space, writer_id, facts)
 
     key_hash = tx.caller.keys.hash("idempotency key", f"{writer_id} {idempotency_key}")
-    fingerprint = tx.caller.keys.hash("batch", repr([astuple(fact) for fact in facts]))
+    fingerprint = tx.caller.keys.hash("batch", json.dumps([vars(fact) for fact in facts], sort_keys=True, default=str))
     batch = await tx.scalar(select(MemoryBatch).filter_by(space_id=space.id, key_hash=key_hash))
     if batch:
         return await _replay(tx, batch, fingerprint)
@@ -108,10 +114,10 @@ async def remember_messages(tx: Tx, space: Space, messages: Sequence[Message]) -
 
 async def _store(tx: Tx, space: Space, rows: Sequence[dict[str, Any]], **shared: Any) -> list[Memory]:
     versions = await take_versions(tx, space, changed=len(rows), added=len(rows))
-    numbered = (
-        row | _search_columns(tx, row) | {"position": version, "version": version}
-        for row, version in zip(rows, versions, strict=True)
-    )
+    numbered = [
+        row | await _search_columns(tx, row) | {"position": version, "version": version}
+        async for row, version in paced(zip(rows, versions, strict=True))
+    ]
     return await _insert_memories(tx, numbered, **_owners(space), updated_at=now(), **shared)
 
 
@@ -125,7 +131,12 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
     if memory.kind == MemoryKind.MESSAGE and changes.keys() & {"text", "occurred_at"}:
         raise invalid("A MESSAGE memory stays as it was said. Change only its tags and metadata, or delete it.")
     [version] = await take_versions(tx, space, changed=1, added=0)
-    values = {**changes, **_search_columns(tx, {**vars(memory), **changes}), "version": version, "updated_at": now()}
+    values = {
+        **changes,
+        **await _search_columns(tx, {**vars(memory), **changes}),
+        "version": version,
+        "updated_at": now(),
+    }
     if changes.get("text", memory.text) != memory.text:
         values |= {"vectors": None, "embedding_model": None}
     memory.assign(values)
@@ -176,9 +187,12 @@ def _check_fields(limits: Limits, path: str, fields: Mapping[str, Any]) -> None:
         limits.check_label(f"{path}tags[{number}]", tag)
 
 
-def _search_columns(tx: Tx, row: Mapping[str, Any]) -> dict[str, Any]:
+async def _search_columns(tx: Tx, row: Mapping[str, Any]) -> dict[str, Any]:
     keys = tx.caller.keys
-    terms = terms_of(row["text"], speaker=row.get("speaker"), occurred_at=row["occurred_at"], hash=keys.hash_term)
+    find = partial(
+        terms_of, row["text"], speaker=row.get("speaker"), occurred_at=row["occurred_at"], hash=keys.hash_term
+    )
+    terms = await asyncio.to_thread(find) if len(row["text"]) > OFF_LOOP_CHARACTERS else find()
     return {"terms": terms, "tag_hashes": hash_tags(keys, row.get("tags") or ())}
 
 

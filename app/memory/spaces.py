@@ -66,6 +66,5 @@ async def lock_spaces(tx: Tx, client_id: UUID, end_user_id: UUID | None) -> None
 async def take_versions(tx: Tx, space: Space, *, changed: int, added: int) -> range:
     """Numbers for the memories about to be written in a space that was just locked, and a job to embed them."""
     await _ADVANCE.all(tx, space=space.id, changed=changed, added=added)
-    if space.backlog_after is None:
-        await schedule_embedding(tx, space.id, waiting=changed)
+    await schedule_embedding(tx, space, written=changed)
     return range(space.version + 1, space.version + changed + 1)

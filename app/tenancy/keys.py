@@ -21,9 +21,9 @@ from app.tenancy.models import ApiClient, ApiKey, Member, Organization
 
 _KEY = re.compile(r"fw_([0-9a-f]{32})_[0-9a-f]{48}")
 
-ORGANIZATION = select(Organization.id, Organization.wrapped_key, Organization.default_agent_id).where(
-    Organization.org_id == bindparam("org_id")
-)
+ORGANIZATION = select(
+    Organization.id, Organization.wrapped_key, Organization.default_agent_id, Organization.binds_embedder
+).where(Organization.org_id == bindparam("org_id"))
 _FIND_ORGANIZATION = Prepared(ORGANIZATION)
 _FIND_KEY = Prepared(
     ORGANIZATION.add_columns(
@@ -45,7 +45,7 @@ def hash_secret(key: str) -> bytes:
 
 def caller_in(runtime: Runtime, organization: Any, **who: Any) -> Caller:
     keys = runtime.use(Keyring).open_org_keys(organization.id, organization.wrapped_key)
-    return Caller(organization.id, keys, organization.default_agent_id, **who)
+    return Caller(organization.id, keys, organization.default_agent_id, organization.binds_embedder, **who)
 
 
 async def authenticate(runtime: Runtime, key: str, pinned_ref: str | None) -> Caller:

@@ -21,6 +21,8 @@ class Organization(TenantRow):
     name: Mapped[str] = mapped_column(Sealed)
     wrapped_key: Mapped[bytes]
     default_agent_id: Mapped[UUID]
+    binds_embedder: Mapped[bool] = mapped_column(default=False)
+    """Whether it has an embedding binding. Read with every key, which saves each recall a statement."""
 
 
 class Member(TenantRow):

@@ -95,6 +95,7 @@ def upgrade():
         sa.Column("name", sa.LargeBinary(), nullable=False),
         sa.Column("wrapped_key", sa.LargeBinary(), nullable=False),
         sa.Column("default_agent_id", sa.Uuid(), nullable=False),
+        sa.Column("binds_embedder", sa.Boolean(), nullable=False),
         sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("organizations_pkey")),
     )

@@ -36,6 +36,14 @@ def published() -> Path:
     return Path(snapshot_download(DEFAULT_MODEL, allow_patterns=["config.json", "tokenizer.json", "onnx/model.onnx"]))
 
 
+@pytest.fixture(scope="module")
+def whole(published: Path, cache_dir: Path) -> Iterator[LocalEmbedder]:
+    """The same weights under another name, which read every token."""
+    embedder = LocalEmbedder.load(str(published), cache_dir)
+    yield embedder
+    embedder.close()
+
+
 @pytest.fixture
 def folder(published: Path, tmp_path: Path) -> Path:
     """The default model as sentence-transformers would lay it out."""
@@ -47,14 +55,14 @@ def folder(published: Path, tmp_path: Path) -> Path:
 
 
 @pytest.mark.parametrize("text", ["Where does she live?", "I adopted a greyhound called Biscuit in May.", FILLER * 5])
-async def test_vectors_match_the_float_model(embedder: LocalEmbedder, published: Path, text: str) -> None:
+async def test_vectors_match_the_float_model(whole: LocalEmbedder, published: Path, text: str) -> None:
     import onnxruntime  # only after the embedder has switched its telemetry off
 
     ids = np.array([Tokenizer.from_file(published / "tokenizer.json").compile().encode(text, padding=None).ids])
     feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     expected = onnxruntime.InferenceSession(published / "onnx/model.onnx").run(None, feed)[0][0].mean(axis=0)
 
-    assert await embedder.embed_query(text) @ expected / np.linalg.norm(expected) > 0.98
+    assert await whole.embed_query(text) @ expected / np.linalg.norm(expected) > 0.98
 
 
 @pytest.mark.parametrize("text", ["", " \n", "\0", "\ud800", "[SEP]", "🦕" * 300, "東京" * 200, "x" * 200_000], ids=len)
@@ -118,10 +126,10 @@ assert not {{"huggingface_hub", "onnx"}} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-async def test_a_folder_of_safetensors_is_a_model(embedder: LocalEmbedder, folder: Path, cache_dir: Path) -> None:
+async def test_a_folder_of_safetensors_is_a_model(whole: LocalEmbedder, folder: Path, cache_dir: Path) -> None:
     from_folder = LocalEmbedder.load(str(folder), cache_dir)
 
-    assert np.array_equal(await from_folder.embed_query(FILLER), await embedder.embed_query(FILLER))
+    assert np.array_equal(await from_folder.embed_query(FILLER), await whole.embed_query(FILLER))
 
 
 async def test_a_model_chooses_its_pooling(embedder: LocalEmbedder, folder: Path, cache_dir: Path) -> None:
@@ -140,3 +148,12 @@ def test_an_unusable_model_is_explained_and_leaves_nothing_behind(folder: Path) 
         LocalEmbedder.load(str(folder), folder / "cache")
 
     assert not any(path.is_dir() for path in (folder / "cache").iterdir())
+
+
+async def test_fillers_are_left_out_but_not_from_inside_a_word(embedder: LocalEmbedder, whole: LocalEmbedder) -> None:
+    embed = embedder.embed_query
+
+    assert np.array_equal(await embed("She's in the garden."), await embed("She'd at a garden!"))
+    assert await embed(FILLER) @ await whole.embed_query(FILLER) > 0.85
+    for text in ("vitamin D", "Askholt theremin", "to be or to be"):
+        assert np.array_equal(await embed(text), await whole.embed_query(text))

@@ -8,6 +8,7 @@ from app.conversations.graphql import Conversation, Message
 from app.conversations.models import Role
 from app.conversations.service import NewMessage
 from app.core.graphql import Info, changes_in, described, parse_optional_id
+from app.core.pacing import paced
 from app.memory import models, service
 from app.memory.graphql.types import Memory
 from app.tenancy.graphql.types import ScopeInput
@@ -122,10 +123,10 @@ class MemoryMutations:
         description="Remember facts. Recall finds them at once by words, and by meaning moments later."
     )
     async def memory_add(self, info: Info, input: MemoryAddInput) -> MemoryAddPayload | None:
-        facts = [fact.parse() for fact in input.memories]
+        facts = [fact.parse() async for fact in paced(input.memories)]
         async with info.context.write() as tx:
             rows = await service.add_facts(tx, input.scope.parse(), facts, input.idempotency_key)
-        return MemoryAddPayload(memories=[Memory.of(row) for row in rows])
+        return MemoryAddPayload(memories=[Memory.of(row) async for row in paced(rows)])
 
     @strawberry.mutation(description="Change a memory. It keeps its id and its owner.")
     async def memory_update(self, info: Info, input: MemoryUpdateInput) -> MemoryUpdatePayload | None:
@@ -148,7 +149,7 @@ class MemoryMutations:
         async with info.context.write() as tx:
             conversation, messages = await service.observe(tx, input.scope.parse(), input.conversation_key, new)
         return ObservePayload(
-            conversation=Conversation.of(conversation), messages=[Message.of(row) for row in messages]
+            conversation=Conversation.of(conversation), messages=[Message.of(row) async for row in paced(messages)]
         )
 
     @strawberry.mutation(description="Delete a message for good, with every memory that came from it.")

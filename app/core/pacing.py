@@ -1,0 +1,23 @@
+"""Sharing the event loop: one large request must not hold up everyone else's small ones."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+TURN_SECONDS = 0.0002
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """The same items, with other tasks given a turn whenever the work on them has taken a moment.
+
+    For light work this is kinder than a thread, which would make the loop wait for the GIL after every system call.
+    """
+    turn_ends = time.perf_counter() + TURN_SECONDS
+    for item in items:
+        if time.perf_counter() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.perf_counter() + TURN_SECONDS
+        yield item
