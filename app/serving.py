@@ -9,6 +9,7 @@ from contextlib import nullcontext
 
 import uvicorn
 import uvloop
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from app.api.sse import ENDLESS
 from app.core.context import Runtime
@@ -21,13 +22,20 @@ from app.tenancy.service import NewOrganization, create_first_organization
 DRAIN_SECONDS = 20
 
 
+class _SocketProtocol(WebSocketsSansIOProtocol):
+    def shutdown(self) -> None:
+        # uvicorn would send a second close frame to a client that has just closed, and raise.
+        if not self.transport.is_closing():
+            super().shutdown()
+
+
 class HttpServer(uvicorn.Server):
     def __init__(self, runtime: Runtime) -> None:
         settings = runtime.settings
         config = uvicorn.Config(
             build_app(runtime),
             http="httptools",
-            ws="websockets-sansio",
+            ws=_SocketProtocol,
             ws_max_size=settings.max_socket_message_bytes,
             ws_per_message_deflate=False,  # deltas are small, and a compressor would cost each socket memory
             ws_ping_interval=settings.stream_heartbeat_seconds,

@@ -26,6 +26,7 @@ def next_event(answer: Answer) -> str:
 
 class EventStream(Response):
     media_type = EVENT_STREAM
+    status_code = 200
 
     def __init__(self, ctx: Context, credentials: Credentials, operation: Operation, headers: dict[str, str]) -> None:
         self._ctx = ctx
@@ -52,7 +53,7 @@ class EventStream(Response):
                 pass
 
         scope[ENDLESS] = True
-        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         try:
             await hold_open(self._ctx, self._credentials, relay, beat, until_hung_up)
         except Exception as error:

@@ -31,6 +31,10 @@ async def run(page, expected):
 
 async def open_tab(page, name):
     await page.get_by_role("tab", name=name).click()
+    await until_read(page, name)
+
+
+async def until_read(page, name):
     # The editor takes a moment to read a tab's query, and until then would run it under the last one's name.
     read = "name => document.querySelector('.graphiql-query-editor .CodeMirror').CodeMirror.operationName === name"
     await eventually(lambda: page.evaluate(read, name))
@@ -41,6 +45,25 @@ def test_the_pinned_versions_and_hashes_are_those_of_the_npm_packages():
     for asset in ASSETS:
         assert asset.version == pinned[asset.package]
         assert asset.integrity == integrity_of(NODE_MODULES / asset.package / asset.file)
+
+
+async def test_a_subscription_shows_each_event_as_it_comes(browser, server, acme, provider):
+    await provider.bind(acme)
+    hold = provider.reply_slowly("Half", " a reply.")
+    run_id = (await acme.client.run("ada", "Hello.", wait=False))["id"]
+
+    async with visit(browser, server.url) as seen:
+        await paste_key(seen.page, acme.client.key)
+        await seen.page.locator(".graphiql-query-editor .CodeMirror").evaluate(
+            "(editor, text) => editor.CodeMirror.setValue(text)",
+            f'subscription Follow {{ runEvents(runId: "{run_id}") {{ __typename }} }}',
+        )
+        await until_read(seen.page, "Follow")
+        await run(seen.page, "TextDelta")
+        hold.release()
+
+        await expect(seen.page.locator(".result-window")).to_contain_text("RunCompleted")
+        assert seen.problems == []
 
 
 @pytest.mark.parametrize("source", ["cdn", "folder"])

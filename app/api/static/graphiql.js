@@ -89,8 +89,32 @@ async function fetcher(operation, options) {
   if (headers.get("Authorization") === PLACEHOLDER) headers.set("Authorization", lastAuthorization);
   lastAuthorization = headers.get("Authorization") ?? lastAuthorization;
   headers.set("Content-Type", "application/json");
-  const response = await fetch(location.pathname, { method: "POST", headers, body: JSON.stringify(operation) });
-  return response.json();
+  headers.set("Accept", "application/json, text/event-stream");
+  const hangUp = new AbortController();
+  const response = await fetch(location.pathname, {
+    method: "POST",
+    headers,
+    body: JSON.stringify(operation),
+    signal: hangUp.signal,
+  });
+  if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) return response.json();
+  return {
+    subscribe(observer) {
+      relay(response, observer).catch((error) => hangUp.signal.aborted || observer.error(error));
+      return { unsubscribe: () => hangUp.abort() };
+    },
+  };
+}
+
+async function relay(response, observer) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (unfinished + read.value).split("\n");
+    unfinished = lines.pop();
+    for (const line of lines) if (line.startsWith("data: ")) observer.next(JSON.parse(line.slice("data: ".length)));
+  }
+  observer.complete();
 }
 
 const editor = React.createElement(
