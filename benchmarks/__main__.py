@@ -13,7 +13,7 @@ from benchmarks.bench import Bench
 from benchmarks.corpus import Corpus
 from benchmarks.peers.process import NAMES
 from benchmarks.results import Row
-from benchmarks.sections import exactness, languages, neighbours, operations, quality, scale, speed
+from benchmarks.sections import exactness, languages, neighbours, operations, quality, runs, scale, speed
 
 SECTIONS = {
     "quality": quality.measure,
@@ -21,6 +21,7 @@ SECTIONS = {
     "exactness": exactness.measure,
     "scale": scale.measure,
     "neighbours": neighbours.measure,
+    "runs": runs.measure,
     "languages": languages.measure,
     "operations": operations.measure,
 }

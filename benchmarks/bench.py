@@ -22,9 +22,9 @@ class Bench:
         return round(rows * self.size)
 
     @asynccontextmanager
-    async def forgetwell(self) -> AsyncIterator[tuple[Server, Forgetwell]]:
+    async def forgetwell(self, **settings: str) -> AsyncIterator[tuple[Server, Forgetwell]]:
         """A fresh server, and an organization that has observed the corpus."""
-        async with start_server() as server:
+        async with start_server(**settings) as server:
             ours = await server.create_organization()
             await ours.observe(self.corpus.dialogues)
             await database.settle(ours.database_url)

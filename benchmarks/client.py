@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import Any, Concatenate
 
@@ -35,6 +36,26 @@ def scope(user: str) -> dict[str, str]:
     return {"endUserRef": user}
 
 
+class Socket:
+    """An open WebSocket, with one operation at a time."""
+
+    def __init__(self, websocket: aiohttp.ClientWebSocketResponse) -> None:
+        self._websocket = websocket
+
+    async def results(self, document: str, **variables: Any) -> AsyncIterator[Any]:
+        request = {"query": document, "variables": variables}
+        await self._websocket.send_json({"type": "subscribe", "id": "1", "payload": request})
+        while (message := await self._websocket.receive_json())["type"] != "complete":
+            yield _value(document, message["payload"] if message["type"] == "next" else {"errors": message["payload"]})
+
+
+def _value(document: str, body: Any) -> Any:
+    if "errors" in body:
+        raise RuntimeError(f"The server refused {document}: {body['errors']}")
+    [value] = body["data"].values()
+    return value
+
+
 class Api:
     """One key's access to the server."""
 
@@ -50,10 +71,19 @@ class Api:
         request = {"query": document, "variables": variables}
         async with self._http.post("/graphql", json=request, headers=self._headers) as response:
             body = await response.json()
-        if "errors" in body:
-            raise RuntimeError(f"The server refused {document}: {body['errors']}")
-        [value] = body["data"].values()
-        return value, response.headers.get("Server-Timing", "")
+        return _value(document, body), response.headers.get("Server-Timing", "")
+
+    async def follow(self, document: str, **variables: Any) -> list[Any]:
+        """All of a subscription's values, over a socket of its own."""
+        async with self.socket() as socket:
+            return [value async for value in socket.results(document, **variables)]
+
+    @asynccontextmanager
+    async def socket(self) -> AsyncIterator[Socket]:
+        async with self._http.ws_connect("/graphql", protocols=["graphql-transport-ws"]) as websocket:
+            await websocket.send_json({"type": "connection_init", "payload": self._headers})
+            await websocket.receive_json()
+            yield Socket(websocket)
 
 
 class Forgetwell(System):

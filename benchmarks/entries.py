@@ -37,7 +37,8 @@ class Call:
         api = fixture.ours.admin if self.as_admin else fixture.ours.client
         variables = await _resolve(self._arguments, fixture)
         await fixture.ours.until_embedded(USER)  # what was made for this call must not compete with it
-        return partial(api.call, self._document(), **variables)
+        is_stream = root_fields()[self.field][0] == "subscription"
+        return partial(api.follow if is_stream else api.call, self._document(), **variables)
 
     def _document(self) -> str:
         kind, field = root_fields()[self.field]
@@ -77,7 +78,7 @@ class Start:
 @cache
 def root_fields() -> dict[str, tuple[str, GraphQLField]]:
     schema = build_schema((Path(__file__).parents[1] / "schema.graphql").read_text(encoding="utf-8"))
-    roots = {"query": schema.query_type, "mutation": schema.mutation_type}
+    roots = {"query": schema.query_type, "mutation": schema.mutation_type, "subscription": schema.subscription_type}
     return {name: (kind, field) for kind, root in roots.items() if root for name, field in root.fields.items()}
 
 

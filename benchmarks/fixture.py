@@ -56,6 +56,9 @@ class Fixture:
     async def memory(self) -> str:
         return self.ids["memory"]
 
+    async def client(self) -> str:
+        return (await self.ours.client.call("{ viewer { apiClient { id } } }"))["apiClient"]["id"]
+
     async def member(self) -> str:
         return self.ids["member"]
 

@@ -60,10 +60,15 @@ OPERATIONS: list[Entry] = [
     AdminCall("providerBind", CHANGED_PRIVACY, input=STUB_MODEL),
     Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
     Call("run", "status reply", id=Fixture.new_run),
+    Call("runEvents, of a run that has ended", "cursor", runId=Fixture.new_run),
     AdminCall("providerUnbind", CHANGED_PRIVACY, input={"capability": "CHAT"}),
     AdminCall("memberCreate", "key", input={"name": "Member"}),
     AdminCall("apiKeyCreate", "key", input={"memberId": Fixture.member}),
     AdminCall("apiKeyRevoke", "apiKey { id }", input={"id": Fixture.new_key}),
+    Call("endUserTokenCreate", "token", input={"endUserRef": USER}),
+    AdminCall(
+        "apiClientUpdate", "apiClient { id }", input={"id": Fixture.client, "allowedOrigins": ["https://a.example"]}
+    ),
     # Last, because an admin must name the client once there are several.
     AdminCall("apiClientCreate", "key", input={"name": Fixture.new_text}),
     Command("org create", "Another", "--json"),

@@ -17,6 +17,7 @@ class Unit(Enum):
     SHARE = "{:.3f}", True
     PER_SECOND = "{:,.0f}/s", True
     MS = "{:,.2f} ms", False
+    COUNT = "{:,.0f}", False
     MB = "{:,.0f} MB", False
 
     def __init__(self, template: str, more_is_better: bool) -> None:

@@ -1,25 +1,32 @@
 """A chat model on loopback that answers at once, so that a run's time is Forgetwell's own."""
 
-from collections.abc import AsyncIterator
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-_REPLY = {
-    "model": "stub",
-    "choices": [{"message": {"role": "assistant", "content": "Noted."}, "finish_reason": "stop"}],
-}
-
-
-async def _complete(request: web.Request) -> web.Response:
-    return web.json_response(_REPLY)
+_MESSAGE = {"role": "assistant", "content": "Noted."}
+_REPLY = {"model": "stub", "choices": [{"message": _MESSAGE, "finish_reason": "stop"}]}
+_CHUNK = {"model": "stub", "choices": [{"delta": _MESSAGE, "finish_reason": "stop"}]}
 
 
 @asynccontextmanager
-async def stub_model() -> AsyncIterator[str]:
-    """Yields the root of its OpenAI-compatible API."""
+async def stub_model(think: Callable[[], Awaitable[None]] | None = None) -> AsyncIterator[str]:
+    """Yields the root of its OpenAI-compatible API. Each answer waits for `think`."""
+
+    async def complete(request: web.Request) -> web.Response:
+        is_streamed = (await request.json()).get("stream")
+        if think:
+            await think()
+        if is_streamed:
+            return web.Response(
+                text=f"data: {json.dumps(_CHUNK)}\n\ndata: [DONE]\n\n", content_type="text/event-stream"
+            )
+        return web.json_response(_REPLY)
+
     app = web.Application()
-    app.router.add_post("/api/v1/chat/completions", _complete)
+    app.router.add_post("/api/v1/chat/completions", complete)
     async with TestServer(app) as server:
         yield str(server.make_url("/api/v1"))

@@ -32,15 +32,15 @@ async def measure(bench: Bench) -> list[Row]:
     samples: dict[str, list[float]] = defaultdict(list)
     async with bench.forgetwell() as (server, ours):
         neighbour = await server.create_organization("Neighbour")
-        await _recalls_during(asyncio.sleep(1), ours, asks)  # warms up
+        await recalls_during(asyncio.sleep(1), ours, asks)  # warms up
         for number in range(ROUNDS):
-            samples["quiet"] += await _recalls_during(asyncio.sleep(SPELL_SECONDS), ours, asks)
+            samples["quiet"] += await recalls_during(asyncio.sleep(SPELL_SECONDS), ours, asks)
             samples["quiet add"] += await _times_until_embedded(ours, corpus)
 
             user = f"bulk-{number}"
             bulk_write = neighbour.run(workloads.add, user, corpus.take_notes(BULK_NOTES), BULK_BATCH)
-            samples["writing"] += await _recalls_during(bulk_write, ours, asks)
-            samples["embedding"] += await _recalls_during(asyncio.sleep(SPELL_SECONDS), ours, asks)
+            samples["writing"] += await recalls_during(bulk_write, ours, asks)
+            samples["embedding"] += await recalls_during(asyncio.sleep(SPELL_SECONDS), ours, asks)
             if not await neighbour.pending(user):
                 raise RuntimeError("The backlog was gone before the measuring ended. Raise BULK_NOTES.")
             samples["busy add"] += await _times_until_embedded(ours, corpus)
@@ -60,7 +60,7 @@ async def measure(bench: Bench) -> list[Row]:
     ]
 
 
-async def _recalls_during(spell: Awaitable[None], ours: Forgetwell, asks: Iterator[Ask]) -> list[float]:
+async def recalls_during(spell: Awaitable[None], ours: Forgetwell, asks: Iterator[Ask]) -> list[float]:
     running, recalls = asyncio.ensure_future(spell), []
     async with asyncio.TaskGroup() as group:
         while not running.done():

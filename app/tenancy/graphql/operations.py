@@ -145,7 +145,9 @@ class TenancyMutations:
             row, key = await keys.create_key(tx, client_id=client_id, member_id=member_id, name=input.name)
         return ApiKeyCreatePayload(api_key=ApiKey.of(row), key=key)
 
-    @strawberry.mutation(description="Stop a key, from the next request on. The last admin key cannot go. For admins.")
+    @strawberry.mutation(
+        description="Stop a key, its streams and its tokens. The last admin key cannot go. For admins."
+    )
     async def api_key_revoke(self, info: Info, input: ApiKeyRevokeInput) -> ApiKeyRevokePayload | None:
         async with info.context.write() as tx:
             row = await keys.revoke_key(tx, models.ApiKey.parse_id(input.id))
