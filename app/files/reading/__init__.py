@@ -1,0 +1,1 @@
+"""From a file's bytes to its passages. This runs in a process of its own, so it imports nothing else of ours."""

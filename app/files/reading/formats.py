@@ -1,0 +1,42 @@
+"""Choosing a file's reader. Each is imported where it is used, since a process reads one file."""
+
+import io
+from typing import BinaryIO
+
+from app.files.reading import media
+from app.files.reading.text import FileProblem, Text, Unreadable
+
+
+def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_bytes: int) -> Text:
+    match media_type:
+        case media.PDF:
+            from app.files.reading.pdf import read_pdf
+
+            return read_pdf(file, max_characters)
+        case media.WORD:
+            from app.files.reading.word import read_word
+
+            return read_word(file, max_unpacked_bytes)
+    source = _decode(file, media_type, max_characters)
+    match media_type:
+        case media.HTML:
+            from app.files.reading.html import read_html
+
+            return read_html(source)
+        case media.CSV | media.TSV:
+            from app.files.reading.table import read_table
+
+            return read_table(source)
+    return Text([source])
+
+
+def _decode(file: BinaryIO, media_type: str, max_characters: int) -> str:
+    not_text = Unreadable(FileProblem.NOT_UTF8 if media_type.startswith("text/") else FileProblem.UNSUPPORTED)
+    try:
+        source = io.TextIOWrapper(file, encoding="utf-8-sig").read(max_characters + 1)
+    except UnicodeDecodeError:
+        raise not_text from None
+    if "\0" in source:  # valid UTF-8, but only ever found in UTF-16 and in binary files
+        raise not_text
+    Text([source]).check_length(max_characters)
+    return source

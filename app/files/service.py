@@ -1,0 +1,101 @@
+"""Storing, finding and deleting files."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Select, bindparam, select
+
+from app.core.caller import Caller
+from app.core.context import Context
+from app.core.database import Tx, among
+from app.core.errors import AppError, invalid, not_found
+from app.core.prepared import Inserter, Prepared
+from app.files.models import File, FileChunk, FilePassage
+from app.files.reader import Reading
+from app.files.reading.text import EXPLANATIONS, FileProblem
+from app.tenancy.models import EndUser
+from app.tenancy.scope import Scope, ensure_end_user, owned_within, resolve_scope
+
+FILES = select(File).where(File.size.is_not(None))
+"""Those whose upload has finished."""
+
+# Control characters, and those that turn text around so that `gnp.exe` reads as `exe.png`.
+_UNSAFE_IN_NAME = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CHUNK = Prepared(
+    select(FileChunk.data).where(FileChunk.file_id == bindparam("file"), FileChunk.number == bindparam("number"))
+)
+_insert_chunks = Inserter(FileChunk)
+_insert_passages = Inserter(FilePassage)
+
+
+async def begin_file(tx: Tx, scope: Scope, name: str, *, run_id: UUID | None = None) -> File:
+    """A file that nobody sees until `finish_file`, but that an erasure reaches already."""
+    name = _UNSAFE_IN_NAME.sub("", re.split(r"[/\\]", name)[-1]).strip()
+    tx.limits.check_label("filename", name)
+    place = await resolve_scope(tx, scope, writing=True)
+    owners = {"client_id": place.client_id, "end_user_id": await ensure_end_user(tx, place), "agent_id": place.agent_id}
+    return await tx.insert(File(**owners, run_id=run_id, name=name, observed_at=None))
+
+
+async def add_chunk(tx: Tx, file: File, number: int, data: bytes) -> None:
+    await _insert_chunks(tx, [{"number": number, "data": data}], file_id=file.id)
+
+
+async def finish_file(tx: Tx, file: File, media_type: str, size: int, reading: Reading) -> None:
+    file.assign({"media_type": media_type, "size": size})
+    await store_text(tx, file, reading)
+
+
+async def store_text(tx: Tx, file: File, reading: Reading) -> None:
+    await _insert_passages(tx, (passage._asdict() for passage in reading.passages), file_id=file.id)
+    file.problem = reading.problem
+    file.passage_count = sum(passage.position is not None for passage in reading.passages)
+
+
+async def read_chunk(ctx: Context, file_id: UUID, number: int) -> bytes:
+    """In a transaction of its own, so that a slow reader holds no connection."""
+    async with ctx.read() as tx:
+        chunk = await _CHUNK.first(tx, file=file_id, number=number)
+    if chunk is None:
+        raise not_found(File.__store__.noun)
+    return bytes(chunk.data)
+
+
+async def get_own_files(tx: Tx, file_ids: Collection[UUID]) -> Sequence[File]:
+    """Kept from deletion until the transaction ends. An end user may see a file that is not theirs to change or lend."""
+    query = FILES.where(among(File.id, file_ids)).with_for_update(read=True, key_share=True)
+    files = (await tx.scalars(query.where(File.end_user_id.in_(select(EndUser.id))).order_by(File.id))).all()
+    if len(files) < len(set(file_ids)):
+        raise not_found(File.__store__.noun)
+    return files
+
+
+async def get_deletable_file(tx: Tx, file_id: UUID) -> File:
+    file = await tx.get_row(File, file_id)
+    is_lent = tx.caller.pinned_ref is not None and not await tx.existing(EndUser, [*filter(None, [file.end_user_id])])
+    if is_lent or file.size is None:
+        raise not_found(File.__store__.noun)
+    return file
+
+
+def select_files(caller: Caller, scope: Scope, *, has_problem: bool | None = None) -> Select[File]:
+    end_user_id: Any = File.end_user_id
+    query = FILES.where(*owned_within(caller, scope, end_user_id))
+    if has_problem is not None:
+        query = query.where(File.problem.is_not(None) if has_problem else File.problem.is_(None))
+    return query.filter_by(agent_id=scope.agent_id) if scope.agent_id else query
+
+
+async def list_passages(tx: Tx, file_id: UUID, start: int, count: int) -> Sequence[FilePassage]:
+    query = select(FilePassage).where(FilePassage.file_id == file_id, FilePassage.position >= start)
+    return (await tx.scalars(query.order_by(FilePassage.position).limit(count))).all()
+
+
+def explain_problem(file: File) -> str | None:
+    return EXPLANATIONS[FileProblem(file.problem)] if file.problem else None
+
+
+def has_no_text(file: File) -> AppError:
+    return invalid(f"The file {File.format_id(file.id)} cannot be read. {explain_problem(file) or 'It holds no text.'}")
