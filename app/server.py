@@ -16,6 +16,7 @@ from app.core.keyring import open_keyring
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
 from app.core.worker import Worker
+from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
 from app.memory.index_cache import IndexCache
@@ -47,6 +48,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             gateway,
             Background(),
             Bus(url),
+            Reader(settings),
             IndexCache(settings),
             RateLimit(settings),
         )

@@ -83,6 +83,17 @@ class Settings(BaseSettings):
     max_end_user_requests_per_second: PositiveInt = 20
     max_end_user_connections: PositiveInt = 20
 
+    # Files
+    download_url_seconds: PositiveInt = 300
+    file_readers: PositiveInt = 4
+    max_file_bytes: PositiveInt = 100 * 1024 * 1024
+    max_file_characters: PositiveInt = 2_000_000
+    max_file_reading_mb: int = Field(default=512, ge=256)
+    max_file_reading_seconds: PositiveFloat = 30
+    max_image_bytes: PositiveInt = 10 * 1024 * 1024
+    max_run_files: PositiveInt = 20
+    max_upload_seconds: PositiveFloat = 900
+
     # Recall
     index_cache_mb: PositiveInt = 200
 

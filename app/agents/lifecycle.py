@@ -20,10 +20,11 @@ from app.core.errors import AppError
 from app.core.models import TenantRow, new_id, now
 from app.core.prepared import Prepared, columns_of
 from app.core.registry import Store
+from app.files.models import File
 from app.memory.models import Memory
 from app.settings import Settings
 
-READABLE: list[type[TenantRow]] = [Memory, Message]
+READABLE: list[type[TenantRow]] = [Memory, Message, File]
 """The stores that `Run.read_ids` can point into."""
 
 _THIS_RUN = update(Run).where(Run.id == bindparam("run"))

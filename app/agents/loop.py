@@ -11,6 +11,7 @@ from uuid import UUID
 from sqlalchemy import bindparam, select, update
 
 from app.agents import lifecycle
+from app.agents.attachments import describe_attached_images
 from app.agents.calls import carry_out, offered_tools, record_calls
 from app.agents.lifecycle import LeaseLost
 from app.agents.models import Run, RunStatus, RunStep
@@ -85,6 +86,7 @@ async def _supervise(ctx: Context, run: Run, changed: asyncio.Event, work: async
 
 
 async def _converse(ctx: Context, run: Run, stream: bool) -> None:
+    await describe_attached_images(ctx, run)
     recalled_ids = run.recalled_ids
     while True:
         async with ctx.read() as tx:

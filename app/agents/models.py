@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.models import TenantRow, belongs_to, index
-from app.core.registry import Store
+from app.core.registry import Erasure, Store
 from app.core.sealing import Sealed, SealedJson
 
 
@@ -64,6 +64,24 @@ class Run(TenantRow):
 
 
 _PART_OF_RUN: dict[str, Any] = {"client": "client_id", "end_user": "end_user_id", "part_of": ("run_id", "runs")}
+
+
+class Attachment(TenantRow):
+    """A file that a run was given. It may be another end user's, under the same client."""
+
+    __tablename__ = "attachments"
+    __store__ = Store("attachment", erasure=Erasure.BOOKKEEPING, **_PART_OF_RUN)
+    __table_args__ = (
+        belongs_to("runs", "run_id"),
+        belongs_to("files", "file_id"),
+        index("run_id", "file_id", unique=True),
+        index("file_id"),
+    )
+
+    client_id: Mapped[UUID]
+    end_user_id: Mapped[UUID]
+    run_id: Mapped[UUID]
+    file_id: Mapped[UUID]
 
 
 class RunStep(TenantRow):

@@ -5,12 +5,14 @@ that process dies, and to end it when its approvals expire.
 """
 
 import asyncio
+from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
 from sqlalchemy import Select, select
 
 from app.agents import lifecycle
+from app.agents.attachments import attach
 from app.agents.loop import execute
 from app.agents.models import Run, RunStatus
 from app.conversations import service as conversations
@@ -30,7 +32,14 @@ _insert_runs = Inserter(Run)
 
 
 async def create_run(
-    ctx: Context, scope: Scope, message: str, *, conversation_key: str | None, thread_history: bool, wait: bool
+    ctx: Context,
+    scope: Scope,
+    message: str,
+    *,
+    conversation_key: str | None,
+    thread_history: bool,
+    wait: bool,
+    file_ids: Sequence[UUID] = (),
 ) -> Run:
     ctx.limits.check_text("message", message)
     async with ctx.write() as tx:
@@ -45,8 +54,9 @@ async def create_run(
             **owners,
             conversation_id=thread.id,
             thread_history=thread_history,
-            read_ids=[],
+            read_ids=list(file_ids),
         )
+        await attach(ctx, tx, run, file_ids)
         await conversations.append_messages(tx, thread, [conversations.NewMessage(message)], run_id=run.id)
         await watch_over(ctx, tx, run)
     assert place.ref

@@ -6,7 +6,7 @@ from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from app.api import cors, graphiql
+from app.api import cors, graphiql, uploads
 from app.api.access import Credentials, no_key
 from app.api.cleaning import read_json, write_json
 from app.api.documents import InvalidDocument, is_introspection
@@ -93,7 +93,9 @@ def _refuse(error: Exception, media_type: str) -> Response:
 
 async def _read_parameters(request: Request, *, anonymous: bool) -> Parameters:
     try:
-        if request.method == "POST":
+        if request.method == "POST" and uploads.is_upload(request):
+            given = await uploads.read_operation(request, anonymous=anonymous)
+        elif request.method == "POST":
             given = read_json(await _read_body(request, anonymous=anonymous), "The body")
         else:
             given = {

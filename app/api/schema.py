@@ -15,7 +15,9 @@ from app.audit.graphql import AuditQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
 from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
+from app.files.graphql import FileQueries, Upload, UploadScalar
 from app.inference.graphql.operations import InferenceMutations, InferenceQueries
+from app.memory.graphql.files import FileMutations
 from app.memory.graphql.mutations import MemoryMutations
 from app.memory.graphql.queries import MemoryQueries
 from app.privacy.graphql.previews import PreviewQueries
@@ -30,6 +32,7 @@ _OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
 class Query(
     MemoryQueries,
     ConversationQueries,
+    FileQueries,
     AgentQueries,
     RunQueries,
     ApprovalQueries,
@@ -51,6 +54,7 @@ class Query(
 class Mutation(
     MemoryMutations,
     ConversationMutations,
+    FileMutations,
     AgentMutations,
     RunMutations,
     ApprovalMutations,
@@ -68,7 +72,7 @@ class Subscription(RunSubscriptions):
 
 
 def _build() -> GraphQLSchema:
-    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar})
+    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar, Upload: UploadScalar})
     built = strawberry.Schema(
         Query, Mutation, Subscription, types=[*NODE_TYPES.values(), *EVENT_TYPES], config=config
     )._schema

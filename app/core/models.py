@@ -22,7 +22,7 @@ from sqlalchemy.types import UserDefinedType
 from uuid_utils.compat import uuid7
 
 from app.core.errors import not_found
-from app.core.registry import STORES, Store
+from app.core.registry import ORIGIN, STORES, Store
 from app.core.sealing import Sealed, current_keys
 
 
@@ -100,6 +100,12 @@ class TenantRow(Base):
 def belongs_to(table: str, column: str) -> ForeignKeyConstraint:
     """The row is derived from one in `table`: it goes when that goes, and cannot be written afterwards."""
     return ForeignKeyConstraint(["org_id", column], [f"{table}.org_id", f"{table}.id"], ondelete="CASCADE")
+
+
+def came_from(table: str, column: str) -> ForeignKeyConstraint:
+    """The row goes when one in `table` is erased, unless it is still in use. It outlives an ordinary deletion."""
+    keys = [f"{table}.org_id", f"{table}.id"]
+    return ForeignKeyConstraint(["org_id", column], keys, ondelete=f"SET NULL ({column})", info={ORIGIN: True})
 
 
 def index(*columns: str, unique: bool = False, **options: Any) -> Index:

@@ -55,7 +55,12 @@ def _visibility(store: Store) -> str:
             if store.end_user == "id"
             else f"{store.end_user} = ANY ((SELECT pinned_end_users())::uuid[])"
         )
+        if store.used_by:
+            own += " OR EXISTS (SELECT FROM {} WHERE {} = {}.id)".format(*store.used_by, store.name)
         rules.append(f"current_setting('app.ref', true) = '' OR {or_unowned(store.end_user, own)}")
+    if store.part_of and store.inherits_owner:
+        column, whole = store.part_of
+        rules.append(f"EXISTS (SELECT FROM {whole} WHERE id = {column})")
     return " AND ".join(f"({rule})" for rule in rules)
 
 

@@ -1,7 +1,7 @@
 """The store registry: what each table holds, whose it is, and what it was derived from.
 
 Row-level security, erasure and expiry are written once, over this registry, so a new table gets them by declaring
-a `Store`. Its content is its sealed columns, and its sources are its cascading foreign keys.
+a `Store`. Its content is its sealed columns, and its sources are its `belongs_to` and `came_from` keys.
 """
 
 from dataclasses import dataclass, field
@@ -15,6 +15,9 @@ from uuid import UUID
 from sqlalchemy import Column, Table
 
 from app.core.sealing import Sealed
+
+ORIGIN = "origin"
+"""Marks a `came_from` key."""
 
 
 class Erasure(Enum):
@@ -41,7 +44,19 @@ class Store:
     author: str | None = None
     """For such a row, the column of the end user who wrote it."""
     part_of: tuple[str, str] | None = None
-    """A column and the table that it points to. Erasing the part erases that whole record."""
+    """A column and the table that it points to. Erasing the part erases that whole record.
+
+    A part that has no owner's columns is its whole's owner's, and is visible to whoever sees the whole.
+    """
+    used_by: tuple[str, str] | None = None
+    """A table of parts of other records, and its column that points here. Whoever sees such a use sees the row.
+
+    While a record outside an erasure uses the row, the erasure of what it `came_from` spares it.
+    """
+    unfinished: str | None = None
+    """SQL for a row whose content is still arriving. An erasure by name cannot search it yet, and so deletes it."""
+    unsearchable: str | None = None
+    """SQL for a row with content that could not be turned into text. An erasure by name reports how many there are."""
     readable: tuple[str, ...] = ()
     """Text columns that are not sealed, because they never hold content."""
     lifetime: timedelta | None = None
@@ -60,6 +75,10 @@ class Store:
         """The first of these that is set says which person a row is about."""
         return [column for column in (self.end_user, self.author, self.member) if column]
 
+    @property
+    def inherits_owner(self) -> bool:
+        return self.part_of is not None and not (self.client or self.person_columns)
+
     @cached_property
     def content(self) -> list[Column[Any]]:
         """The columns that erasure searches."""
@@ -67,9 +86,21 @@ class Store:
         return [column for column in self.table.columns if searched and isinstance(column.type, Sealed)]
 
     @cached_property
+    def origins(self) -> set[str]:
+        """The columns of its `came_from` keys."""
+        return {key.column_keys[-1] for key in self.table.foreign_key_constraints if ORIGIN in key.info}
+
+    @cached_property
+    def user(self) -> tuple[str, "Store"] | None:
+        """The column of `used_by`'s table that says which record has a use for the row, and that record's store."""
+        whole = STORES[self.used_by[0]].part_of if self.used_by else None
+        return (whole[0], STORES[whole[1]]) if whole else None
+
+    @cached_property
     def sources(self) -> list[tuple[Column[Any], "Store"]]:
-        """Each column that points to a row without which this one cannot exist, and that row's store."""
-        keys = [key for key in self.table.foreign_keys if key.ondelete == "CASCADE" and key.column.name == "id"]
+        """Each column that points to a row whose erasure reaches this one, and that row's store."""
+        keys = [key for key in self.table.foreign_keys if key.column.name == "id"]
+        keys = [key for key in keys if key.ondelete == "CASCADE" or key.parent.name in self.origins]
         return [(key.parent, STORES[key.column.table.name]) for key in sorted(keys, key=lambda key: key.parent.name)]
 
 
@@ -78,10 +109,12 @@ STORES: dict[str, Store] = {}
 
 @cache
 def sources_first() -> list[Store]:
-    """Every store, each after those that it is derived from."""
-    return list(
-        TopologicalSorter({store: [source for _, source in store.sources] for store in STORES.values()}).static_order()
-    )
+    """Every store, each after those that it is derived from or used by."""
+    order = TopologicalSorter({store: [source for _, source in store.sources] for store in STORES.values()})
+    for store in STORES.values():
+        if store.user:
+            order.add(store, store.user[1])
+    return list(order.static_order())
 
 
 SERVER_TABLES = {

@@ -92,6 +92,16 @@ class Sealed(TypeDecorator[Any]):
         return None if value is None else self.open(current_keys.get(), value)
 
 
+class SealedBytes(Sealed):
+    cache_ok = True
+
+    def seal(self, keys: OrgKeys, value: Any) -> bytes:
+        return keys.seal(value, self.column)
+
+    def open(self, keys: OrgKeys, sealed: bytes) -> Any:
+        return keys.open(sealed, self.column)
+
+
 class SealedJson(Sealed):
     cache_ok = True
 

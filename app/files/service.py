@@ -1,8 +1,8 @@
 """Storing, finding and deleting files."""
 
 import re
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Collection, Sequence
+from math import ceil
 from uuid import UUID
 
 from sqlalchemy import Select, bindparam, select
@@ -12,7 +12,7 @@ from app.core.context import Context
 from app.core.database import Tx, among
 from app.core.errors import AppError, invalid, not_found
 from app.core.prepared import Inserter, Prepared
-from app.files.models import File, FileChunk, FilePassage
+from app.files.models import CHUNK_BYTES, File, FileChunk, FilePassage
 from app.files.reader import Reading
 from app.files.reading.text import EXPLANATIONS, FileProblem
 from app.tenancy.models import EndUser
@@ -63,8 +63,13 @@ async def read_chunk(ctx: Context, file_id: UUID, number: int) -> bytes:
     return bytes(chunk.data)
 
 
+async def read_chunks(ctx: Context, file: File) -> AsyncIterator[bytes]:
+    for number in range(ceil((file.size or 0) / CHUNK_BYTES)):
+        yield await read_chunk(ctx, file.id, number)
+
+
 async def get_own_files(tx: Tx, file_ids: Collection[UUID]) -> Sequence[File]:
-    """Kept from deletion until the transaction ends. An end user may see a file that is not theirs to change or lend."""
+    """Locked against deletion. An end user may also see files that were lent to them, and these are refused."""
     query = FILES.where(among(File.id, file_ids)).with_for_update(read=True, key_share=True)
     files = (await tx.scalars(query.where(File.end_user_id.in_(select(EndUser.id))).order_by(File.id))).all()
     if len(files) < len(set(file_ids)):
@@ -81,8 +86,7 @@ async def get_deletable_file(tx: Tx, file_id: UUID) -> File:
 
 
 def select_files(caller: Caller, scope: Scope, *, has_problem: bool | None = None) -> Select[File]:
-    end_user_id: Any = File.end_user_id
-    query = FILES.where(*owned_within(caller, scope, end_user_id))
+    query = FILES.where(*owned_within(caller, scope, File.end_user_id))
     if has_problem is not None:
         query = query.where(File.problem.is_not(None) if has_problem else File.problem.is_(None))
     return query.filter_by(agent_id=scope.agent_id) if scope.agent_id else query

@@ -1,13 +1,12 @@
 """An image's text is what the VISION model says of it."""
 
 import base64
-from math import ceil
 from uuid import UUID
 
 from app.core.context import Context
 from app.core.database import Tx
 from app.files import service
-from app.files.models import CHUNK_BYTES, File
+from app.files.models import File
 from app.files.reader import Reading
 from app.files.reading.passages import passages_of
 from app.files.reading.text import FileProblem, Text
@@ -35,7 +34,7 @@ async def describe_image(ctx: Context, file: File, *, run_id: UUID | None = None
         return
     async with ctx.read() as tx:
         await check_describable(ctx, tx, file)
-    chunks = [await service.read_chunk(ctx, file.id, number) for number in range(ceil((file.size or 0) / CHUNK_BYTES))]
+    chunks = [chunk async for chunk in service.read_chunks(ctx, file)]
     url = f"data:{file.media_type};base64,{base64.b64encode(b''.join(chunks)).decode()}"
     content = [{"type": "text", "text": _REQUEST}, {"type": "image_url", "image_url": {"url": url}}]
     reply = await ctx.use(Gateway).chat(

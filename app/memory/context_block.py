@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from app.core.errors import invalid
+from app.files.models import File
 from app.memory.models import Memory
 from app.memory.recall import Hit
 
@@ -21,6 +22,8 @@ def quote(text: str) -> str:
 
 def _line(memory: Memory) -> str:
     source = f"said by {quote(memory.speaker)}" if memory.speaker else memory.kind.lower()
+    if memory.file_id:
+        source += f" of {File.format_id(memory.file_id)}" + (f", page {memory.page}" if memory.page else "")
     return f"- [{memory.occurred_at.date()}, {source}, {Memory.format_id(memory.id)}] {quote(memory.text)}\n"
 
 

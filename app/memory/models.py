@@ -16,6 +16,7 @@ from app.core.sealing import Sealed, SealedJson
 class MemoryKind(StrEnum):
     FACT = "FACT"
     MESSAGE = "MESSAGE"
+    PASSAGE = "PASSAGE"
 
 
 class HalfVec(UserDefinedType[Any]):
@@ -76,6 +77,8 @@ class Memory(TenantRow):
         belongs_to("spaces", "space_id"),
         belongs_to("messages", "source_message_id"),
         belongs_to("end_users", "author_id"),
+        belongs_to("files", "file_id"),
+        index("file_id", postgresql_where=text("file_id IS NOT NULL")),
         index("author_id", postgresql_where=text("author_id IS NOT NULL")),
         index("space_id", "position", unique=True),
         index("space_id", "version"),
@@ -94,6 +97,9 @@ class Memory(TenantRow):
     conversation_id: Mapped[UUID | None]
     """Set for a MESSAGE, which is part of its conversation. A FACT stands alone."""
     source_message_id: Mapped[UUID | None]
+    file_id: Mapped[UUID | None]
+    page: Mapped[int | None]
+    """Where a PASSAGE is from."""
     text: Mapped[str] = mapped_column(Sealed)
     speaker: Mapped[str | None] = mapped_column(Sealed)
     tags: Mapped[list[str] | None] = mapped_column(SealedJson)

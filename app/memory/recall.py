@@ -31,7 +31,7 @@ QUERY_END_CHARACTERS = 2_000
 """Of a long query only the two ends are read, which is where its point usually is."""
 
 _SHOWN = ("id", "position", "kind", "text", "speaker", "tags", "meta", "source_message_id", "author_id")
-_READ = select(*Memory.__table__.c[*_SHOWN, "occurred_at", "created_at", "updated_at"])
+_READ = select(*Memory.__table__.c[*_SHOWN, "file_id", "page", "occurred_at", "created_at", "updated_at"])
 _ROWS = Prepared(
     _READ.where(
         Memory.space_id == bindparam("space"), Memory.position == any_(bindparam("positions", type_=ARRAY(BigInteger)))

@@ -75,7 +75,9 @@ async def _store_facts(tx: Tx, space: Space, writer_id: UUID | None, facts: Sequ
         if not source_ids <= said_at.keys():
             raise not_found("message in this scope")
     rows = [vars(fact) | {"occurred_at": fact.occurred_at or said_at[fact.source_message_id]} for fact in facts]
-    return await _store(tx, space, rows, kind=MemoryKind.FACT, author_id=None if space.end_user_id else writer_id)
+    return await store_memories(
+        tx, space, rows, kind=MemoryKind.FACT, author_id=None if space.end_user_id else writer_id
+    )
 
 
 async def observe(
@@ -103,10 +105,11 @@ async def remember_messages(tx: Tx, space: Space, messages: Sequence[Message]) -
         }
         for said in messages
     ]
-    await _store(tx, space, rows, kind=MemoryKind.MESSAGE)
+    await store_memories(tx, space, rows, kind=MemoryKind.MESSAGE)
 
 
-async def _store(tx: Tx, space: Space, rows: Sequence[dict[str, Any]], **shared: Any) -> list[Memory]:
+async def store_memories(tx: Tx, space: Space, rows: Sequence[dict[str, Any]], **shared: Any) -> list[Memory]:
+    """Into a space that was just opened."""
     versions = await take_versions(tx, space, changed=len(rows), added=len(rows))
     numbered = (
         row | _search_columns(tx, row) | {"position": version, "version": version}
@@ -122,8 +125,8 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
     _check_fields(tx.limits, "", changes)
     space = await _lock_space_of(tx, memory_id)
     memory = await tx.get_row(Memory, memory_id, lock=True)
-    if memory.kind == MemoryKind.MESSAGE and changes.keys() & {"text", "occurred_at"}:
-        raise invalid("A MESSAGE memory stays as it was said. Change only its tags and metadata, or delete it.")
+    if memory.kind != MemoryKind.FACT and changes.keys() & {"text", "occurred_at"}:
+        raise invalid(f"A {memory.kind} memory stays as it came. Change only its tags and metadata, or delete it.")
     [version] = await take_versions(tx, space, changed=1, added=0)
     values = {**changes, **_search_columns(tx, {**vars(memory), **changes}), "version": version, "updated_at": now()}
     if changes.get("text", memory.text) != memory.text:

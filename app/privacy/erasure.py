@@ -51,6 +51,7 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
     async with ctx.runtime.db.begin(ctx.caller, lock=fence.try_erasing(ctx.caller.org_id)) as tx:
         await _close_fence(tx)
         await _delete_previews(tx, subject, preview.id)
+        await scan.drop_unfinished(tx)
         await scan.catch_up(tx)
         reach = await subject.find_reach(tx, scan.found(Erasure.DELETE))
         if not include_new_matches:
@@ -59,7 +60,8 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
         replies_kept = await cancel_runs_that_read(tx, reach.rows, None if reach.has_shared else reach.owner_ids)
         await announce(tx, *reach.owner_ids)
         complete = await _is_gone(tx, subject, scan, reach)
-        outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, kept_ids(scan), replies_kept)
+        left = (kept_ids(scan), replies_kept, await scan.count_unsearchable(tx))
+        outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, *left)
         receipt = await issue_receipt(ctx, tx, outcome)
         await record(tx, AuditAction.ERASURE_EXECUTED, Receipt.format_id(receipt.id), Preview.format_id(preview.id))
     ctx.use(IndexCache).drop(reach.owner_ids)

@@ -44,6 +44,7 @@ class Outcome:
     rows_read: int
     kept_ids: list[str]
     replies_kept: int
+    unsearchable: Mapping[str, int]
 
 
 async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome) -> Receipt:
@@ -90,6 +91,9 @@ def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Ou
         "outOfReach": {
             "keptIds": outcome.kept_ids,
             "repliesThatDrewOnErasedMemories": outcome.replies_kept,
+            "stillInUse": {store.name: len(ids) for store, ids in reach.spared.items()},
+            "stillInUseIds": reach.spared_ids[:MAX_LISTED_IDS],
+            "unsearchable": dict(outcome.unsearchable),
             **_ALWAYS_OUT_OF_REACH,
         },
     }

@@ -78,6 +78,20 @@ class Scan:
                 await self._read(tx, store, "WHERE id = ANY($1)", row_ids)
         await self.catch_up(tx)
 
+    async def drop_unfinished(self, tx: Tx) -> None:
+        """Behind the fence: what cannot be searched yet must not appear once the receipt is signed."""
+        for store in STORES.values():
+            if store.unfinished and self._matcher.identifiers:
+                await tx.driver.execute(f"DELETE FROM {store.name} WHERE {store.unfinished}")
+
+    async def count_unsearchable(self, tx: Tx) -> dict[str, int]:
+        """By store, the rows that may hold the names where no search can see them."""
+        return {
+            store.name: await tx.driver.fetchval(f"SELECT count(*) FROM {store.name} WHERE {store.unsearchable}")
+            for store in STORES.values()
+            if store.unsearchable and self._matcher.identifiers
+        }
+
     async def _read(self, tx: Tx, store: Store, condition: str = "", *arguments: object) -> None:
         cursor = await tx.driver.cursor(f"{select_content(store)} {condition}", *arguments)
         rows = await cursor.fetch(BATCH_ROWS)

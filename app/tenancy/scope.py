@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Select, bindparam, select
@@ -103,7 +103,7 @@ def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) ->
     return query if client_id is None else query.where(EndUser.client_id == client_id)
 
 
-def owned_within(caller: Caller, scope: Scope, end_user_id: InstrumentedAttribute[UUID]) -> list[ColumnElement[bool]]:
+def owned_within(caller: Caller, scope: Scope, end_user_id: InstrumentedAttribute[Any]) -> list[ColumnElement[bool]]:
     """Conditions that narrow a list to a scope's end user and client, where it names them."""
     end_users = select_end_users(caller, scope.ref, scope.client_id)
     return [] if end_users.whereclause is None else [end_user_id.in_(end_users.with_only_columns(EndUser.id))]

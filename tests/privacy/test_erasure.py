@@ -8,6 +8,7 @@ from app.core.registry import STORES, Erasure
 from app.core.sealing import SealedJson
 from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase, execute, preview
+from tests.support.files import upload
 
 
 async def fill(client, ref):
@@ -119,6 +120,7 @@ async def test_a_name_is_found_in_any_content_column(server, acme, provider, sto
     await provider.bind(acme)
     for ref in ("u1", "u2"):
         await fill(acme.client, ref)
+        await upload(acme.client, ref, "notes.txt", "Waves.")
         provider.call_tools(("memory_save", {"text": "Waves."}))
         await acme.client.decide((await acme.client.run(ref, "Hello."))["pendingApprovals"][0], standing=True)
     await server.idle()

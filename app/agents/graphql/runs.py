@@ -7,6 +7,7 @@ from app.agents.graphql.types import Run
 from app.agents.models import RunStatus
 from app.conversations.models import Conversation
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, described, paginate, parse_optional_id
+from app.files.models import File
 from app.memory.graphql.mutations import CONVERSATION_KEY
 from app.tenancy.graphql.types import AgentFilter, EndUserFilter, ScopeInput
 
@@ -40,6 +41,9 @@ class RunCreateInput:
     scope: ScopeInput = described("Whose memory the agent draws on, and whose thread it is.")
     message: str = described("What the user says.")
     conversation_key: str | None = described(CONVERSATION_KEY, default=None)
+    file_ids: list[strawberry.ID] | None = described(
+        "Files with the same agent, for the model to read. An image needs a VISION model.", default=None
+    )
     thread_history: bool = described("Show the model the thread's newest messages too.", default=False)
     wait: bool = described(
         "Return when the run has ended or paused. False returns at once, and streams its text.", default=True
@@ -75,6 +79,7 @@ class RunMutations:
             conversation_key=input.conversation_key,
             thread_history=input.thread_history,
             wait=input.wait,
+            file_ids=[File.parse_id(file_id) for file_id in input.file_ids or ()],
         )
         return RunCreatePayload(run=Run.of(run))
 

@@ -13,6 +13,7 @@ from app.conversations.graphql import Conversation
 from app.conversations.models import Role
 from app.core.errors import ErrorCode, not_found
 from app.core.graphql import Info, Node, described, public_id, publish_enum
+from app.files.graphql import File
 from app.tenancy.graphql.types import EndUser
 
 publish_enum(
@@ -74,6 +75,14 @@ class Run(Node):
     @strawberry.field(description="The agent that answers.")
     async def agent(self, info: Info) -> Agent | None:
         return await Agent.find(info.context, self.agent_id)
+
+    @strawberry.field(description="The files that it was given, as far as they still exist.")
+    async def attached_files(self, info: Info) -> list[File]:
+        return list(map(File.of, await info.context.load(loaders.attached_files_by_run, self.row_id) or ()))
+
+    @strawberry.field(description="The files that it wrote, as far as they still exist.")
+    async def written_files(self, info: Info) -> list[File]:
+        return list(map(File.of, await info.context.load(loaders.written_files_by_run, self.row_id) or ()))
 
     @strawberry.field(description="What the model asked for, in order.")
     async def tool_calls(self, info: Info) -> list["ToolCall"]:

@@ -26,7 +26,7 @@ class Result:
 
 
 class Tool(BaseModel):
-    """A subclass's docstring is its description for the model. It overrides either `look` or `act`."""
+    """A subclass's docstring is its description for the model. It overrides `look`, `act` or both."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -38,7 +38,7 @@ class Tool(BaseModel):
         return ApprovalLevel(agent.tool_levels.get(cls.tool_name, cls.default_level))
 
     async def look(self, turn: Turn) -> Result | None:
-        """Read something, outside any transaction. After a crash this may run again."""
+        """Read something, outside any transaction. After a crash this may run again. With no result, `act` follows."""
         return None
 
     async def act(self, tx: Tx, turn: Turn) -> Result:

@@ -35,7 +35,7 @@ class FileRead(Tool):
     tool_name = "file_read"
     default_level = ApprovalLevel.AUTOMATIC
 
-    id: str | None = Field(None, description="The file's id, which starts with fil_.")
+    id: str = Field("", description="The file's id, which starts with fil_.")
     part: int = Field(1, description="Which part of the text or of the list, counting from 1.", ge=1, le=1_000_000)
 
     async def look(self, turn: Turn) -> Result:

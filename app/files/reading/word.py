@@ -37,7 +37,9 @@ def _shown(element: Any) -> str:
     if name == "t":
         return element.text or ""
     if name == "tr":
-        return " | ".join(" ".join(_shown(cell).split()) for cell in element if not _name(cell.tag).endswith("Pr")) + "\n"
+        return (
+            " | ".join(" ".join(_shown(cell).split()) for cell in element if not _name(cell.tag).endswith("Pr")) + "\n"
+        )
     inner = "".join(_shown(child) for child in element if _name(child.tag) not in _NOT_SHOWN)
     return f"\n{inner}" if name == "txbxContent" else inner + _AFTER.get(name, "")
 

@@ -7,6 +7,7 @@ from strawberry.scalars import JSON
 
 from app.conversations.graphql import Message
 from app.core.graphql import Info, Node, described, public_id, publish_enum
+from app.files.graphql import File
 from app.memory import models
 from app.memory.models import MemoryKind
 
@@ -15,6 +16,7 @@ publish_enum(
     "Where a memory came from.",
     FACT="A statement that was added or learned.",
     MESSAGE="One observed message, recallable as it was said.",
+    PASSAGE="A stretch of an observed file's text.",
 )
 
 
@@ -30,6 +32,8 @@ class Memory(Node):
     updated_at: datetime = described("When it was last changed.")
     tags: list[str] = described("The caller's own labels, returned unchanged.")
     metadata: JSON | None = described("The caller's own data, returned unchanged.")
+    page: int | None = described("The page, counted from 1, of a `PASSAGE` from a PDF.")
+    file_id: strawberry.Private[UUID | None]
     source_message_id: strawberry.Private[UUID | None]
 
     @classmethod
@@ -44,9 +48,15 @@ class Memory(Node):
             updated_at=row.updated_at,
             tags=row.tags or [],
             metadata=row.meta,
+            page=row.page,
+            file_id=row.file_id,
             source_message_id=row.source_message_id,
         )
 
     @strawberry.field(description="The message that it is, or came from. Null once that conversation is deleted.")
     async def source_message(self, info: Info) -> Message | None:
         return await Message.find(info.context, self.source_message_id)
+
+    @strawberry.field(description="The file that a `PASSAGE` is from.")
+    async def file(self, info: Info) -> File | None:
+        return await File.find(info.context, self.file_id)

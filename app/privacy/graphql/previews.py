@@ -9,7 +9,7 @@ from app.privacy.preview import Previewed, Record, list_records, preview_erasure
 from app.privacy.subject import Subject
 from app.tenancy.models import Agent, ApiClient
 
-STORE = "A name from the store registry, among them `memories`, `conversations`, `messages` and `runs`."
+STORE = "A name from the store registry, among them `memories`, `conversations`, `messages`, `runs` and `files`."
 
 
 @strawberry.input(description="An end user, a person's names and addresses, or both.")
@@ -84,6 +84,9 @@ class ErasurePreview:
     stores: list[StorePreview] = described("The records by store.")
     identifiers: list[IdentifierReach] = described("Each identifier, with what it reaches.")
     kept_ids: list[strawberry.ID] = described("Members, clients, keys and agents whose names match. They would stay.")
+    still_in_use_ids: list[strawberry.ID] = described(
+        "Files that would stay, without an erased owner, because a run outside the erasure uses them."
+    )
 
     @classmethod
     def of(cls, previewed: Previewed) -> Self:
@@ -103,6 +106,7 @@ class ErasurePreview:
                 for typed, count in previewed.reach_by_identifier.items()
             ],
             kept_ids=list(map(strawberry.ID, previewed.kept_ids)),
+            still_in_use_ids=list(map(strawberry.ID, reach.spared_ids)),
         )
 
     @strawberry.field(description="The records, oldest first. Fetch later pages with `erasureRecords`.")

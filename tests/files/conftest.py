@@ -1,0 +1,3 @@
+from tests.agents.conftest import client
+
+__all__ = ["client"]
