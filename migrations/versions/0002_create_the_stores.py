@@ -425,6 +425,52 @@ def upgrade():
     )
     op.create_index(op.f("runs_org_id_end_user_id_idx"), "runs", ["org_id", "end_user_id"], unique=False)
     op.create_table(
+        "files",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("run_id", sa.Uuid(), nullable=True),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("media_type", sa.LargeBinary(), nullable=True),
+        sa.Column("size", sa.BigInteger(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("passage_count", sa.BigInteger(), nullable=False),
+        sa.Column("observed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("files_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("files_org_id_end_user_id_fkey"),
+            ondelete="SET NULL (end_user_id)",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "run_id"],
+            ["runs.org_id", "runs.id"],
+            name=op.f("files_org_id_run_id_fkey"),
+            ondelete="SET NULL (run_id)",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("files_pkey")),
+    )
+    op.create_index(op.f("files_org_id_agent_id_idx"), "files", ["org_id", "agent_id"], unique=False)
+    op.create_index(op.f("files_org_id_end_user_id_id_idx"), "files", ["org_id", "end_user_id", "id"], unique=False)
+    op.create_index(
+        op.f("files_org_id_run_id_idx"),
+        "files",
+        ["org_id", "run_id"],
+        unique=False,
+        postgresql_where=sa.text("run_id IS NOT NULL"),
+    )
+    op.create_index(op.f("files_org_id_written_xid_idx"), "files", ["org_id", "written_xid"], unique=False)
+    op.create_table(
         "messages",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -468,6 +514,80 @@ def upgrade():
     )
     op.create_index(op.f("messages_org_id_written_xid_idx"), "messages", ["org_id", "written_xid"], unique=False)
     op.create_table(
+        "attachments",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("run_id", sa.Uuid(), nullable=False),
+        sa.Column("file_id", sa.Uuid(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "file_id"],
+            ["files.org_id", "files.id"],
+            name=op.f("attachments_org_id_file_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "run_id"],
+            ["runs.org_id", "runs.id"],
+            name=op.f("attachments_org_id_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("attachments_pkey")),
+    )
+    op.create_index(op.f("attachments_org_id_file_id_idx"), "attachments", ["org_id", "file_id"], unique=False)
+    op.create_index(
+        op.f("attachments_org_id_run_id_file_id_idx"), "attachments", ["org_id", "run_id", "file_id"], unique=True
+    )
+    op.create_table(
+        "file_chunks",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("file_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "file_id"],
+            ["files.org_id", "files.id"],
+            name=op.f("file_chunks_org_id_file_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("file_chunks_pkey")),
+    )
+    op.create_index(
+        op.f("file_chunks_org_id_file_id_number_idx"), "file_chunks", ["org_id", "file_id", "number"], unique=True
+    )
+    op.create_table(
+        "file_passages",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("file_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=True),
+        sa.Column("page", sa.BigInteger(), nullable=True),
+        sa.Column("text", sa.LargeBinary(), nullable=False),
+        sa.Column("seam", sa.LargeBinary(), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "file_id"],
+            ["files.org_id", "files.id"],
+            name=op.f("file_passages_org_id_file_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("file_passages_pkey")),
+    )
+    op.create_index(
+        op.f("file_passages_org_id_file_id_position_idx"),
+        "file_passages",
+        ["org_id", "file_id", "position"],
+        unique=True,
+    )
+    op.create_index(
+        op.f("file_passages_org_id_written_xid_idx"), "file_passages", ["org_id", "written_xid"], unique=False
+    )
+    op.create_table(
         "memories",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -481,6 +601,8 @@ def upgrade():
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("conversation_id", sa.Uuid(), nullable=True),
         sa.Column("source_message_id", sa.Uuid(), nullable=True),
+        sa.Column("file_id", sa.Uuid(), nullable=True),
+        sa.Column("page", sa.BigInteger(), nullable=True),
         sa.Column("text", sa.LargeBinary(), nullable=False),
         sa.Column("speaker", sa.LargeBinary(), nullable=True),
         sa.Column("tags", sa.LargeBinary(), nullable=True),
@@ -496,6 +618,12 @@ def upgrade():
             ["org_id", "author_id"],
             ["end_users.org_id", "end_users.id"],
             name=op.f("memories_org_id_author_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "file_id"],
+            ["files.org_id", "files.id"],
+            name=op.f("memories_org_id_file_id_fkey"),
             ondelete="CASCADE",
         ),
         sa.ForeignKeyConstraint(
@@ -518,6 +646,13 @@ def upgrade():
         ["org_id", "author_id"],
         unique=False,
         postgresql_where=sa.text("author_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("memories_org_id_file_id_idx"),
+        "memories",
+        ["org_id", "file_id"],
+        unique=False,
+        postgresql_where=sa.text("file_id IS NOT NULL"),
     )
     op.create_index(
         op.f("memories_org_id_source_message_id_idx"),

@@ -137,7 +137,7 @@ NAMING = {
     "gap.txt": "Pell" + " \n" * 3_000 + "Varrow",
     "pages.pdf": pdf("It was signed by Pell", "", "Varrow in May."),
     "hyphen.pdf": pdf("It was signed by Pell Var-\nrow in May."),
-    "author.pdf": pdf("Hello.", trailer="/Info<</Author(Pell Varrow)>>"),
+    "author.pdf": pdf("Hello.", author="Pell Varrow"),
     "form.pdf": pdf("Name:", annotation="<</Subtype/Widget/FT/Tx/T(name)/V(Pell Varrow)/Rect[0 0 9 9]>>"),
     "link.pdf": pdf("Mail", annotation="<</Subtype/Link/Rect[0 0 9 9]/A<</S/URI/URI(mailto:pv@example.com)>>>>"),
     "header.docx": word("Hello.", change=header),

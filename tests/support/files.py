@@ -60,7 +60,7 @@ async def names(client, ref=None):
     return [file["name"] for file in listed["nodes"]]
 
 
-def pdf(*pages, annotation="", trailer=""):
+def pdf(*pages, annotation="", author="", trailer=""):
     """A page is its lines of text, or None for one that only has a drawing."""
     objects = ["<</Type/Catalog/Pages 2 0 R>>", ""]
     font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
@@ -72,8 +72,9 @@ def pdf(*pages, annotation="", trailer=""):
         objects.append(f"<</Type/Page/Parent 2 0 R/Contents {len(objects)} 0 R{about}>>")
     kids = " ".join(f"{number} 0 R" for number in range(4, len(objects) + 1, 2))
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"
+    objects.append(f"<</Author({author})>>")
     body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R{trailer}>>\n%%EOF".encode()
+    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R/Info {len(objects)} 0 R{trailer}>>\n%%EOF".encode()
 
 
 def word(*paragraphs, change=lambda document: None):
