@@ -83,6 +83,11 @@ class Settings(BaseSettings):
     max_end_user_requests_per_second: PositiveInt = 20
     max_end_user_connections: PositiveInt = 20
 
+    # Webhooks
+    webhook_timeout_seconds: PositiveFloat = 15
+    webhook_requests_at_once: PositiveInt = 8
+    max_webhook_endpoints: PositiveInt = 20
+
     # Recall
     index_cache_mb: PositiveInt = 200
 

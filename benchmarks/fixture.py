@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from benchmarks import database
 from benchmarks.client import ERASURE_PREVIEW, MEMORY_ADD, OBSERVE, Forgetwell, scope
@@ -16,6 +17,8 @@ USER = "subject"
 MEMBER_CREATE = "mutation($input: MemberCreateInput!) { memberCreate(input: $input) { member { id } } }"
 KEY_CREATE = "mutation($input: ApiKeyCreateInput!) { apiKeyCreate(input: $input) { apiKey { id } } }"
 RUN_CREATE = "mutation($input: RunCreateInput!) { runCreate(input: $input) { run { id status } } }"
+ENDPOINTS = "{ webhookEndpoints(first: 1) { nodes { id } } }"
+ENDPOINT_TEST = "mutation($id: ID!) { webhookEndpointTest(input: {id: $id}) { delivery { id } } }"
 
 _TOPICS = ["night trains", "sourdough", "the marathon", "a greyhound", "tax returns", "the allotment", "jazz piano"]
 _serials = count()
@@ -71,6 +74,16 @@ class Fixture:
     async def stub_url(self) -> str:
         return self.model_url
 
+    async def webhook_url(self) -> str:
+        return f"{self.model_url}/webhooks"
+
+    async def endpoint(self) -> str:
+        """The oldest webhook endpoint."""
+        return (await self.ours.admin.call(ENDPOINTS))["nodes"][0]["id"]
+
+    async def new_delivery(self) -> str:
+        return (await self.ours.admin.call(ENDPOINT_TEST, id=await self.endpoint()))["delivery"]["id"]
+
     async def new_text(self) -> str:
         return sentence()
 
@@ -117,7 +130,10 @@ class Fixture:
 @asynccontextmanager
 async def open_fixture(size: int) -> AsyncIterator[Fixture]:
     # The stub also stands in for OpenRouter, so that no operation reaches beyond this machine.
-    async with stub_model() as url, start_server(self_hosted_urls=url, openrouter_url=url) as server:
+    async with (
+        stub_model() as url,
+        start_server(self_hosted_urls=url, openrouter_url=url, outbound_allow=urlsplit(url).netloc) as server,
+    ):
         fixture = Fixture(server, await server.create_organization(), size, url)
         await fixture.fill()
         yield fixture

@@ -15,6 +15,7 @@ from app.agents.models import ApprovalLevel, ApprovalStatus, RunStep, StandingAp
 from app.agents.tools import TOOLS
 from app.agents.tools.base import Result, Tool
 from app.agents.turn import Turn
+from app.audit.webhooks import publish
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
@@ -61,9 +62,10 @@ async def record_calls(tx: Tx, turn: Turn, step: RunStep, requested: Sequence[Re
                 row |= {"approval": ApprovalStatus.PENDING, "expires_at": expires_at}
             row["permitted"] = True
         rows.append(row)
-    await _insert_calls(tx, rows, **turn.owners, step_id=step.id, permitted=False)
+    calls = await _insert_calls(tx, rows, **turn.owners, step_id=step.id, permitted=False)
     if paused := any("approval" in row for row in rows):
         await lifecycle.pause(tx, turn.run, until=expires_at)
+        await publish.approval_needed(tx, turn.run, calls)
     return paused
 
 

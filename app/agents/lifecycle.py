@@ -13,6 +13,7 @@ from sqlalchemy import Uuid, any_, bindparam, null, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.agents.models import UNFINISHED, ApprovalStatus, Run, RunStatus, ToolCall
+from app.audit.webhooks import publish
 from app.conversations.models import Message
 from app.core.bus import announce
 from app.core.database import Tx
@@ -82,6 +83,7 @@ async def end(tx: Tx, run_id: UUID, status: RunStatus, reason: AppError | str | 
     """Does nothing to a run that has ended already."""
     code, message = (reason.code, reason.message) if isinstance(reason, AppError) else (None, reason)
     if run := await _END.first(tx, run=run_id, status=status, error_code=code, error_message=message, ended_at=now()):
+        await publish.run_ended(tx, run)
         if status is RunStatus.COMPLETED:
             await announce(tx, run.id)
         else:

@@ -12,6 +12,7 @@ from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
 from app.audit.graphql import AuditQueries
+from app.audit.webhooks.graphql.operations import WebhookMutations, WebhookQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
 from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
@@ -36,6 +37,7 @@ class Query(
     PreviewQueries,
     ReceiptQueries,
     InferenceQueries,
+    WebhookQueries,
     TenancyQueries,
     AuditQueries,
 ):
@@ -56,6 +58,7 @@ class Mutation(
     ApprovalMutations,
     ErasureMutations,
     InferenceMutations,
+    WebhookMutations,
     TenancyMutations,
     TokenMutations,
 ):

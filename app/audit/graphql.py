@@ -38,6 +38,12 @@ publish_enum(
     POLICY_SET="The inference policy was set.",
     PROVIDER_BOUND="A model was bound to a capability.",
     PROVIDER_UNBOUND="A binding was removed.",
+    WEBHOOK_CREATED="A webhook endpoint was added.",
+    WEBHOOK_UPDATED="A webhook endpoint's settings were changed.",
+    WEBHOOK_SECRET_ROTATED="A webhook endpoint was given a new secret.",
+    WEBHOOK_DISABLED="The server disabled a webhook endpoint, which was gone or kept failing.",
+    WEBHOOK_DELETED="A webhook endpoint was deleted.",
+    WEBHOOK_REDELIVERED="A delivery was sent again. The targets are it and its endpoint.",
     ERASURE_PREVIEWED="Someone searched for a person, or paged through what was found. The target is the preview.",
     ERASURE_EXECUTED="A person or an agent was erased. The targets are the receipt and its preview.",
     END_USER_DATA_READ="A member read end users' data. The targets are those end users.",
@@ -70,7 +76,7 @@ class AuditEvent(Node):
         ctx.caller.require_admin()
         return await super().fetch(ctx, given_id)
 
-    @strawberry.field(description="Who did it. Null for the operator's command line.")
+    @strawberry.field(description="Who did it. Null for the operator's command line, and the server itself.")
     async def member(self, info: Info) -> Member | None:
         return await Member.find(info.context, self.member_id)
 

@@ -100,6 +100,7 @@ class Node:
     """Subclasses name their table in `model`, and build themselves from one of its rows in `of`."""
 
     model: ClassVar[type[TenantRow]]
+    for_admins: ClassVar[bool] = False
 
     id: strawberry.ID = described("Opaque, and unique across all types.")
 
@@ -113,7 +114,9 @@ class Node:
 
     @classmethod
     async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        """Row-level security decides who finds it. A type that needs a permission as well overrides this."""
+        """Row-level security decides who finds it. A type that needs another permission overrides this."""
+        if cls.for_admins:
+            ctx.caller.require_admin()
         return cls.of(await ctx.get(cls.model, cls.model.parse_id(given_id)))
 
     @classmethod

@@ -82,6 +82,7 @@ class Outbound:
         *,
         headers: dict[str, str] | None = None,
         json: object = None,
+        content: bytes | None = None,
         timeout_seconds: float,
         max_bytes: int,
         trusted: bool = False,
@@ -89,7 +90,7 @@ class Outbound:
         """The limits cover the whole exchange. `trusted` is for the operator's URLs, which may be private or plain."""
         if not trusted:
             self.check(url)
-        request = httpx.Request(method, url, headers=_HEADERS | (headers or {}), json=json)
+        request = httpx.Request(method, url, headers=_HEADERS | (headers or {}), json=json, content=content)
         pool = self._pool(guarded=not (trusted or self._allows(request.url)))
         try:
             async with asyncio.timeout(timeout_seconds), _exchange(pool, request) as response:

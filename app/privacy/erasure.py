@@ -11,6 +11,7 @@ from sqlalchemy import Uuid, any_, bindparam, delete, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.agents.lifecycle import cancel_runs_that_read
+from app.audit.webhooks.publish import ErasureNotice
 from app.core import fence
 from app.core.audit_trail import AuditAction, record
 from app.core.bus import announce
@@ -27,6 +28,7 @@ from app.privacy.reach import Reach
 from app.privacy.receipts import Outcome, issue_receipt
 from app.privacy.scan import Scan
 from app.privacy.subject import Subject
+from app.tenancy.models import EndUser
 
 CONFIRMATION = "ERASE"
 
@@ -55,12 +57,14 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
         reach = await subject.find_reach(tx, scan.found(Erasure.DELETE))
         if not include_new_matches:
             _require_shown(reach, preview)
+        notice = await ErasureNotice.draft(tx, reach.rows.get(EndUser.__store__, {}), subject.ref, subject.client_ids)
         deleted = await _delete(tx, reach)
         replies_kept = await cancel_runs_that_read(tx, reach.rows, None if reach.has_shared else reach.owner_ids)
         await announce(tx, *reach.owner_ids)
         complete = await _is_gone(tx, subject, scan, reach)
         outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, kept_ids(scan), replies_kept)
         receipt = await issue_receipt(ctx, tx, outcome)
+        await notice.publish(tx, receipt.id, subject.agent_id, complete=complete)
         await record(tx, AuditAction.ERASURE_EXECUTED, Receipt.format_id(receipt.id), Preview.format_id(preview.id))
     ctx.use(IndexCache).drop(reach.owner_ids)
     return receipt

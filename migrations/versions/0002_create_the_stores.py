@@ -220,6 +220,33 @@ def upgrade():
     )
     op.create_index(op.f("end_users_org_id_written_xid_idx"), "end_users", ["org_id", "written_xid"], unique=False)
     op.create_table(
+        "webhook_endpoints",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("url", sa.LargeBinary(), nullable=False),
+        sa.Column("events", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("secret", sa.LargeBinary(), nullable=False),
+        sa.Column("old_secret", sa.LargeBinary(), nullable=True),
+        sa.Column("old_secret_expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ref_key", sa.LargeBinary(), nullable=False),
+        sa.Column("disabled_reason", sa.Text(), nullable=True),
+        sa.Column("resting_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_success_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["org_id", "client_id"],
+            ["api_clients.org_id", "api_clients.id"],
+            name=op.f("webhook_endpoints_org_id_client_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("webhook_endpoints_pkey")),
+    )
+    op.create_index(
+        op.f("webhook_endpoints_org_id_client_id_idx"), "webhook_endpoints", ["org_id", "client_id"], unique=False
+    )
+    op.create_table(
         "conversations",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -358,6 +385,58 @@ def upgrade():
         "standing_approvals",
         ["org_id", "end_user_id", "agent_id", "tool"],
         unique=True,
+    )
+    op.create_table(
+        "webhook_deliveries",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("endpoint_id", sa.Uuid(), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.Column("status", sa.Text(), server_default="PENDING", nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=True),
+        sa.Column("lease_id", sa.Uuid(), nullable=True),
+        sa.Column("failures", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("attempts", postgresql.JSONB(astext_type=sa.Text()), server_default="[]", nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("webhook_deliveries_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "endpoint_id"],
+            ["webhook_endpoints.org_id", "webhook_endpoints.id"],
+            name=op.f("webhook_deliveries_org_id_endpoint_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("webhook_deliveries_pkey")),
+    )
+    op.create_index(
+        op.f("webhook_deliveries_org_id_end_user_id_idx"), "webhook_deliveries", ["org_id", "end_user_id"], unique=False
+    )
+    op.create_index(
+        op.f("webhook_deliveries_org_id_endpoint_id_due_at_idx"),
+        "webhook_deliveries",
+        ["org_id", "endpoint_id", "due_at"],
+        unique=False,
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("webhook_deliveries_org_id_endpoint_id_id_idx"),
+        "webhook_deliveries",
+        ["org_id", "endpoint_id", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("webhook_deliveries_org_id_endpoint_id_lease_id_idx"),
+        "webhook_deliveries",
+        ["org_id", "endpoint_id", "lease_id"],
+        unique=False,
+        postgresql_where=sa.text("lease_id IS NOT NULL"),
     )
     op.create_table(
         "memory_batches",

@@ -3,17 +3,17 @@
 import asyncio
 import json
 import re
-import socket
 import zlib
 from collections import defaultdict, deque
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-import uvicorn
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, StreamingResponse
+
+from tests.support.loopback import serve_on_loopback
 
 CHAT, EMBEDDINGS, ZDR = "chat/completions", "embeddings", "endpoints/zdr"
 CHAT_MODEL, EMBEDDING_MODEL = "acme/chat", "acme/embed"
@@ -221,14 +221,8 @@ def _streamed(chunks):
 
 @asynccontextmanager
 async def run_provider():
-    listener = socket.create_server(("127.0.0.1", 0))
-    provider = FakeProvider(listener.getsockname()[1])
-    server = uvicorn.Server(uvicorn.Config(provider, lifespan="off", ws="none", log_config=None, timeout_keep_alive=75))
-    server.capture_signals = nullcontext
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield provider
-    finally:
-        provider.reset()
-        server.should_exit = True
-        await serving
+    async with serve_on_loopback(FakeProvider) as provider:
+        try:
+            yield provider
+        finally:
+            provider.reset()
