@@ -60,6 +60,7 @@ OPERATIONS: list[Entry] = [
     AdminCall("providerBind", CHANGED_PRIVACY, input=STUB_MODEL),
     Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
     Call("run", "status reply", id=Fixture.new_run),
+    Call("runEvents, of a run that has ended", "cursor", runId=Fixture.new_run),
     AdminCall("providerUnbind", CHANGED_PRIVACY, input={"capability": "CHAT"}),
     # After the runs and erasures, which are timed with no endpoint.
     AdminCall("webhookEndpointCreate", "secret", input={"url": Fixture.webhook_url, "events": ["ROUTE_VIOLATED"]}),
@@ -73,6 +74,10 @@ OPERATIONS: list[Entry] = [
     AdminCall("memberCreate", "key", input={"name": "Member"}),
     AdminCall("apiKeyCreate", "key", input={"memberId": Fixture.member}),
     AdminCall("apiKeyRevoke", "apiKey { id }", input={"id": Fixture.new_key}),
+    Call("endUserTokenCreate", "token", input={"endUserRef": USER}),
+    AdminCall(
+        "apiClientUpdate", "apiClient { id }", input={"id": Fixture.client, "allowedOrigins": ["https://a.example"]}
+    ),
     # Last, because an admin must name the client once there are several.
     AdminCall("apiClientCreate", "key", input={"name": Fixture.new_text}),
     Command("org create", "Another", "--json"),
