@@ -94,6 +94,11 @@ class Settings(BaseSettings):
     max_run_files: PositiveInt = 20
     max_upload_seconds: PositiveFloat = 900
 
+    # Webhooks
+    webhook_timeout_seconds: PositiveFloat = 15
+    webhook_requests_at_once: PositiveInt = 8
+    max_webhook_endpoints: PositiveInt = 20
+
     # Recall
     index_cache_mb: PositiveInt = 200
 

@@ -12,9 +12,13 @@ _REPLY = {"model": "stub", "choices": [{"message": _MESSAGE, "finish_reason": "s
 _CHUNK = {"model": "stub", "choices": [{"delta": _MESSAGE, "finish_reason": "stop"}]}
 
 
+async def _accept(request: web.Request) -> web.Response:
+    return web.Response(status=204)
+
+
 @asynccontextmanager
 async def stub_model(think: Callable[[], Awaitable[None]] | None = None) -> AsyncIterator[str]:
-    """Yields the root of its OpenAI-compatible API. Each answer waits for `think`."""
+    """Yields the root of its OpenAI-compatible API, which also accepts webhooks. Each answer waits for `think`."""
 
     async def complete(request: web.Request) -> web.Response:
         is_streamed = (await request.json()).get("stream")
@@ -28,5 +32,6 @@ async def stub_model(think: Callable[[], Awaitable[None]] | None = None) -> Asyn
 
     app = web.Application()
     app.router.add_post("/api/v1/chat/completions", complete)
+    app.router.add_post("/api/v1/webhooks", _accept)
     async with TestServer(app) as server:
         yield str(server.make_url("/api/v1"))
