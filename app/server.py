@@ -20,6 +20,7 @@ from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
 from app.memory.index_cache import IndexCache
+from app.privacy.scan import ScanTurns
 from app.settings import Settings
 from app.tenancy.keys import find_system_caller
 
@@ -48,6 +49,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             gateway,
             Background(),
             Bus(url),
+            ScanTurns(),
             Reader(settings),
             IndexCache(settings),
             RateLimit(settings),

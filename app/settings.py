@@ -118,6 +118,7 @@ class Settings(BaseSettings):
     max_query_aliases: PositiveInt = 100
     max_query_fields: PositiveInt = 2_000
     max_requests_per_second: PositiveInt = 2_000
+    max_keyless_requests_per_second: PositiveInt = 5
     max_history_runs: PositiveInt = 20
     max_history_characters: PositiveInt = 48_000
     max_run_seconds: PositiveFloat = 300

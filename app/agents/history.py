@@ -9,13 +9,25 @@ from app.agents.lifecycle import READABLE
 from app.agents.models import Run, RunStatus
 from app.conversations.models import Message, Role
 from app.core.database import Tx
+from app.core.prepared import Prepared, any_of
+from app.memory.models import Memory
 from app.settings import Settings
+
+_REPLIES = Prepared(
+    select(Message.id, Run.created_at, Run.read_ids)
+    .join(Run)
+    .where(Run.conversation_id == any_of("threads"), Message.role == Role.ASSISTANT)
+    .order_by(Message.id)
+)
+_REWRITTEN = Prepared(
+    select(Memory.id, Memory.rewritten_at).where(Memory.id == any_of("ids"), Memory.rewritten_at.is_not(None))
+)
 
 
 async def load_history(tx: Tx, settings: Settings, current: Message) -> list[Message]:
     """The thread's newest messages before `current` that fit the limits, oldest first."""
     query = (
-        select(Message, Run)
+        select(Message)
         .outerjoin(Run)
         .where(Message.conversation_id == current.conversation_id, Message.position < current.position)
         .where(Message.role != Role.TOOL, or_(Message.run_id.is_(None), Run.status == RunStatus.COMPLETED))
@@ -23,9 +35,7 @@ async def load_history(tx: Tx, settings: Settings, current: Message) -> list[Mes
         .limit(2 * settings.max_history_runs)
     )
     kept, room = [], settings.max_history_characters
-    for message in reversed(
-        await without_withheld(tx, [(message, run) for message, run in await tx.execute(query)][::-1])
-    ):
+    for message in await without_withheld(tx, (await tx.scalars(query)).all()):
         if (room := room - len(message.text)) < 0:
             break
         kept.append(message)
@@ -33,13 +43,20 @@ async def load_history(tx: Tx, settings: Settings, current: Message) -> list[Mes
     return list(dropwhile(lambda message: message.role == Role.ASSISTANT, reversed(kept)))
 
 
-async def without_withheld(tx: Tx, said: Sequence[tuple[Message, Run | None]]) -> list[Message]:
-    """A reply may repeat what its model was shown. Once any of that is deleted, showing it would bring it back."""
-    replies = [(message, run) for message, run in said if run and message.role == Role.ASSISTANT]
-    gone = {row_id for _, run in replies for row_id in run.read_ids} - {message.id for message, _ in said}
+async def without_withheld(tx: Tx, messages: Sequence[Message]) -> list[Message]:
+    """A reply may repeat what its model was shown. Once any of that is deleted, showing it would bring it back.
+
+    That holds for the replies that were shown it in turn, so every run of the messages' threads is looked at.
+    """
+    threads = {message.conversation_id for message in messages if message.run_id}
+    replies = await _REPLIES.all(tx, threads=list(threads)) if threads else []
+    read_ids = {row_id for reply in replies for row_id in reply.read_ids}
+    gone = set(read_ids)
     for model in READABLE:
         gone -= await tx.existing(model, gone)
-    for reply, run in replies:  # oldest first, since a reply that is withheld taints those that saw it
-        if not gone.isdisjoint(run.read_ids):
+    rewritten = await _REWRITTEN.all(tx, ids=list(read_ids)) if read_ids else []
+    for reply in replies:
+        outdated = {memory.id for memory in rewritten if memory.rewritten_at > reply.created_at}
+        if not (gone.isdisjoint(reply.read_ids) and outdated.isdisjoint(reply.read_ids)):
             gone.add(reply.id)
-    return [message for message, _ in said if message.id not in gone]
+    return [message for message in messages if message.id not in gone]

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Uuid, any_, bindparam, null, select, update
+from sqlalchemy import Uuid, bindparam, null, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.agents.models import UNFINISHED, ApprovalStatus, Run, RunStatus, ToolCall
@@ -19,7 +19,7 @@ from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError
 from app.core.models import TenantRow, new_id, now
-from app.core.prepared import Prepared, columns_of
+from app.core.prepared import Prepared, any_of, columns_of
 from app.core.registry import Store
 from app.files.models import File
 from app.memory.models import Memory
@@ -48,7 +48,7 @@ _EXPIRE_APPROVALS = Prepared(
 )
 _READ_ANY = select(Run.id, Run.status, Run.end_user_id).where(Run.read_ids.overlap(bindparam("ids", type_=ARRAY(Uuid))))
 _ALL_READERS = Prepared(_READ_ANY)
-_READERS = Prepared(_READ_ANY.where(Run.end_user_id == any_(bindparam("end_users", type_=ARRAY(Uuid)))))
+_READERS = Prepared(_READ_ANY.where(Run.end_user_id == any_of("end_users")))
 
 
 class LeaseLost(Exception):

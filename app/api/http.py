@@ -12,6 +12,7 @@ from app.api.cleaning import read_json, write_json
 from app.api.documents import InvalidDocument, is_introspection
 from app.api.errors import format_errors
 from app.api.pipeline import Operation, Parameters
+from app.api.rate_limit import RateLimit
 from app.api.sse import COMPLETE, EVENT_STREAM, EventStream, next_event
 from app.core.context import Runtime
 from app.core.errors import AppError, ErrorCode, invalid
@@ -68,8 +69,10 @@ async def _answer(request: Request, media_type: str) -> Response:
         operation.node.operation == OperationType.MUTATION or operation.document.takes_text()
     ):
         raise Refusal(405, invalid("Use POST for mutations, and for text arguments: a URL ends up in access logs."))
-    if ctx is None and not is_introspection(operation.node):
-        raise no_key()
+    if ctx is None:
+        if not is_introspection(operation.node):
+            raise no_key()
+        runtime.use(RateLimit).take(None)
     if ctx and credentials and operation.is_subscription:
         if EVENT_STREAM not in request.headers.get("accept", ""):
             raise invalid(f"A subscription is a stream. Send `Accept: {EVENT_STREAM}`, or use a WebSocket.")

@@ -22,10 +22,14 @@ class RateLimit:
         self._buckets: LRUCache[UUID | None, tuple[float, float]] = LRUCache(10_000)
         self._connections: Counter[UUID] = Counter()
 
-    def take(self, caller: Caller) -> None:
-        who, noun, setting = caller.key_id, "key", "max_requests_per_second"
-        if caller.token:
+    def take(self, caller: Caller | None) -> None:
+        """Callers with no key share one bucket."""
+        if caller is None:
+            who, noun, setting = None, "server", "max_keyless_requests_per_second"
+        elif caller.token:
             who, noun, setting = caller.token.end_user_id, "end user", "max_end_user_requests_per_second"
+        else:
+            who, noun, setting = caller.key_id, "key", "max_requests_per_second"
         now, per_second = time.monotonic(), getattr(self._settings, setting)
         tokens, then = self._buckets.get(who, (per_second, now))
         tokens = min(per_second, tokens + (now - then) * per_second)

@@ -44,9 +44,9 @@ publish_enum(
     WEBHOOK_DISABLED="The server disabled a webhook endpoint, which was gone or kept failing.",
     WEBHOOK_DELETED="A webhook endpoint was deleted.",
     WEBHOOK_REDELIVERED="A delivery was sent again. The targets are it and its endpoint.",
-    ERASURE_PREVIEWED="Someone searched for a person, or paged through what was found. The target is the preview.",
+    ERASURE_PREVIEWED="Someone searched for a person, or read the result: the preview, and its end users.",
     ERASURE_EXECUTED="A person or an agent was erased. The targets are the receipt and its preview.",
-    END_USER_DATA_READ="A member read end users' data. The targets are those end users.",
+    END_USER_DATA_READ="A member read, changed or deleted end users' data. The targets are those end users.",
 )
 
 

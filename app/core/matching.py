@@ -4,10 +4,12 @@ An identifier and a stretch of text match when they reduce to the same form: a r
 or the digits of a number. Forms are compared only for equality, so their keyed hashes can stand in for them.
 """
 
+import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from urllib.parse import unquote
 
 import regex
 
@@ -32,10 +34,13 @@ _STOP = "."
 _SENTENCE_END = re.compile(r"[.!?;]\S*\s|。")
 _CLAUSE_END = re.compile(r"[.,!?;:、。]")
 _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー]+")
-_BETWEEN_IDENTIFIERS = re.compile(r"[,;<>\r\n\t，、；]|mailto:|tel:", re.IGNORECASE)
+# Brackets around words set off another name. Around digits they are part of a phone number.
+_BETWEEN_IDENTIFIERS = re.compile(r"[,;<>\r\n\t，、；]|mailto:|tel:|\((?=[^\W\d])|(?<=[^\W\d])\)", re.IGNORECASE)
+_EXTENSION = re.compile(r"(?<=[0-9])\s*(x|ext\.?|#)\s*[0-9]{1,6}$")
+_BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrtbf])")
 
 
-class Kind(StrEnum):
+class IdentifierKind(StrEnum):
     NAME = "name"
     ADDRESS = "address"
     PHONE = "phone"
@@ -44,7 +49,7 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Identifier:
     typed: str
-    kind: Kind
+    kind: IdentifierKind
     forms: tuple[str, ...]
     """The first is its usual form."""
 
@@ -63,20 +68,21 @@ def _parse(typed: str) -> Identifier:
     folded = fold(typed)
     if addresses := list(_addresses(folded)):
         if WORD.findall(folded) != WORD.findall(addresses[0]):
-            raise invalid("An identifier holds an address and something more. Put a comma between them.")
-        return Identifier(typed, Kind.ADDRESS, (addresses[0],))
-    digits = "".join(_DIGITS.findall(folded.replace(_TRUNK_PREFIX, "")))
-    if _TYPED_PHONE.fullmatch(folded) and len(digits) in PHONE_DIGITS:
-        return Identifier(typed, Kind.PHONE, (f"+{digits}",))
+            raise invalid(f"`{typed}` holds an address and something more. Put a comma between them.")
+        return Identifier(typed, IdentifierKind.ADDRESS, (addresses[0],))
+    number = _EXTENSION.sub("", folded.replace(_TRUNK_PREFIX, ""))
+    digits = "".join(_DIGITS.findall(number))
+    if _TYPED_PHONE.fullmatch(number) and len(digits) in PHONE_DIGITS:
+        return Identifier(typed, IdentifierKind.PHONE, (f"+{digits}",))
     tokens = _tokens(folded)
     words = [token for token in tokens if token != _STOP]
     letters = "".join(words)
     if len(letters) < (2 if _CJK.fullmatch(letters) else MIN_NAME_CHARACTERS):
         raise invalid(
-            f"An identifier needs {MIN_NAME_CHARACTERS} letters or digits, or 2 in Chinese, Japanese or Korean: "
-            "a shorter one would match strangers. Type more of the name, with no comma inside it."
+            f"`{typed}` would match strangers: an identifier needs {MIN_NAME_CHARACTERS} letters or digits, or 2 in "
+            "Chinese, Japanese or Korean. Type more of the name. A comma starts another identifier, so leave any out."
         )
-    return Identifier(typed, Kind.NAME, tuple(dict.fromkeys((" ".join(words), " ".join(tokens)))))
+    return Identifier(typed, IdentifierKind.NAME, tuple(dict.fromkeys((" ".join(words), " ".join(tokens)))))
 
 
 def _tokens(folded: str) -> list[str]:
@@ -107,7 +113,19 @@ def _runs(folded: str, lengths: Iterable[int]) -> Iterator[str]:
 
 
 def _addresses(folded: str) -> Iterator[str]:
-    return (found[0] for found in _ADDRESS.finditer(folded) if found["at"]) if "@" in folded else iter(())
+    """No top-level domain has a hyphen after letters, so in `jane@example.com--she` the address ends before it."""
+    for found in _ADDRESS.finditer(folded) if "@" in folded else ():
+        if found["at"]:
+            head, dot, last = found[0].rpartition(".")
+            yield found[0] if "@" in last or last.startswith("xn--") else head + dot + last.partition("-")[0]
+
+
+def _unescaped(text: str) -> str:
+    """Text often holds JSON, a URL or HTML as it came, in which `Jane%20Smith` and `\\nJane` are names all the same."""
+    if "\\" in text:
+        text = _BACKSLASHED.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return html.unescape(unquote(text))
 
 
 def _phones(folded: str) -> Iterator[str]:
@@ -126,14 +144,20 @@ class Matcher:
     def __init__(self, identifiers: Sequence[Identifier]) -> None:
         self.identifiers = identifiers
         self._places = {form: place for place, each in enumerate(identifiers) for form in each.forms}
-        names = [form.split(" ") for each in identifiers if each.kind is Kind.NAME for form in each.forms]
+        names = [form.split(" ") for each in identifiers if each.kind is IdentifierKind.NAME for form in each.forms]
         # Most text holds not even a name's longest word, and need not be split at all.
         self._clues = [(max(words, key=len), len(words)) for words in names]
-        self._addresses = any(each.kind is Kind.ADDRESS for each in identifiers)
-        self._phones = any(each.kind is Kind.PHONE for each in identifiers)
+        self._addresses = any(each.kind is IdentifierKind.ADDRESS for each in identifiers)
+        self._phones = any(each.kind is IdentifierKind.PHONE for each in identifiers)
 
     def find(self, text: str) -> set[int]:
         """The places, in `identifiers`, of those that the text holds."""
+        found = self._find(text)
+        if ("\\" in text or "%" in text or "&" in text) and (plain := _unescaped(text)) != text:
+            found |= self._find(plain)
+        return found
+
+    def _find(self, text: str) -> set[int]:
         folded = fold(text)
         forms: list[Iterable[str]] = []
         if lengths := {length for clue, length in self._clues if clue in folded}:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import asyncpg
-from sqlalchemy import ClauseElement, Column, TypeDecorator, bindparam, insert
+from sqlalchemy import ARRAY, ClauseElement, Column, ColumnElement, TypeDecorator, Uuid, any_, bindparam, insert
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -78,6 +78,11 @@ class Prepared:
 
     async def run_many(self, tx: Tx, each: Iterable[Mapping[str, Any]]) -> None:
         await tx.driver.executemany(self._compiled.string, [self._arguments(given) async for given in paced(each)])
+
+
+def any_of(parameter: str) -> ColumnElement[Any]:
+    """For `column == any_of("ids")`, with a list of ids as the argument."""
+    return any_(bindparam(parameter, type_=ARRAY(Uuid)))
 
 
 def columns_of(model: type[TenantRow]) -> list[Column[Any]]:

@@ -6,7 +6,7 @@ import unicodedata
 import regex
 
 # Scripts that put no space after a name, so each character is a word.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 
 # Accents, Hebrew and Arabic vowel points, and invisible characters. Marks that spell a word, as in Hindi, stay.
 _IGNORED = regex.compile(

@@ -106,6 +106,8 @@ class Memory(TenantRow):
     meta: Mapped[Any] = mapped_column(SealedJson, nullable=True)
     occurred_at: Mapped[datetime]
     updated_at: Mapped[datetime]
+    rewritten_at: Mapped[datetime | None]
+    """When its text last changed. A reply from before then may quote what was taken out."""
     tag_hashes: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), deferred=True)
     terms: Mapped[list[int]] = mapped_column(ARRAY(Integer), deferred=True)
     embedding_model: Mapped[str | None]

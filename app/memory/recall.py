@@ -9,7 +9,7 @@ from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Uuid, any_, bindparam, select
+from sqlalchemy import BigInteger, any_, bindparam, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.core.context import Context
@@ -17,7 +17,7 @@ from app.core.database import Tx
 from app.core.errors import AppError, invalid
 from app.core.logs import log
 from app.core.models import now
-from app.core.prepared import Prepared
+from app.core.prepared import Prepared, any_of
 from app.inference.gateway import Embedder, Gateway
 from app.memory.candidates import count_pending, index_candidates
 from app.memory.filters import MemoryFilter
@@ -37,7 +37,7 @@ _ROWS = Prepared(
         Memory.space_id == bindparam("space"), Memory.position == any_(bindparam("positions", type_=ARRAY(BigInteger)))
     )
 )
-_BY_ID = Prepared(_READ.where(Memory.id == any_(bindparam("ids", type_=ARRAY(Uuid)))))
+_BY_ID = Prepared(_READ.where(Memory.id == any_of("ids")))
 _UNFILTERED = MemoryFilter()
 
 

@@ -141,7 +141,7 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
         "updated_at": now(),
     }
     if changes.get("text", memory.text) != memory.text:
-        values |= {"vectors": None, "embedding_model": None}
+        values |= {"vectors": None, "embedding_model": None, "rewritten_at": now()}
     memory.assign(values)
     return memory
 

@@ -7,8 +7,7 @@ up on what they wrote, deletes, searches again and stores the receipt.
 import asyncio
 from uuid import UUID
 
-from sqlalchemy import Uuid, any_, bindparam, delete, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import delete, select
 
 from app.agents.lifecycle import cancel_runs_that_read
 from app.audit.webhooks.publish import ErasureNotice
@@ -19,14 +18,14 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.models import now
-from app.core.prepared import Prepared
+from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
 from app.memory.index_cache import IndexCache
 from app.privacy.models import Preview, Receipt
 from app.privacy.preview import as_eraser, get_preview, kept_ids, preview_is_over
 from app.privacy.reach import Reach
 from app.privacy.receipts import Outcome, issue_receipt
-from app.privacy.scan import Scan
+from app.privacy.scan import Scan, ScanTurns
 from app.privacy.subject import Subject
 from app.tenancy.models import EndUser
 
@@ -34,7 +33,7 @@ CONFIRMATION = "ERASE"
 
 _LAST_RECEIPT = Prepared(select(Receipt.created_at).order_by(Receipt.id.desc()).limit(1))
 _PREVIEWS = Prepared(select(Preview.id, Preview.subject))
-_DELETE_PREVIEWS = Prepared(delete(Preview).where(Preview.id == any_(bindparam("ids", type_=ARRAY(Uuid)))))
+_DELETE_PREVIEWS = Prepared(delete(Preview).where(Preview.id == any_of("ids")))
 
 
 async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: bool) -> Receipt:
@@ -46,9 +45,11 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
     async with ctx.read() as tx:
         preview = await get_preview(tx, token)
         subject = Subject.load(preview.subject)
-        scan = Scan(subject.matcher)
-        await scan.catch_up(tx)
-        await scan.catch_up(tx)  # what was written during that long pass need not be read behind the fence
+    scan = Scan(subject.matcher)
+    if subject.identifiers:
+        async with ctx.use(ScanTurns), ctx.read() as tx:
+            await scan.catch_up(tx)
+            await scan.catch_up(tx)  # what was written during that long pass need not be read behind the fence
 
     async with ctx.runtime.db.begin(ctx.caller, lock=fence.try_erasing(ctx.caller.org_id)) as tx:
         await _close_fence(tx)

@@ -1,7 +1,8 @@
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
-from sqlalchemy import LargeBinary
+from sqlalchemy import LargeBinary, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -32,4 +33,6 @@ class Receipt(TenantRow):
     )
 
     jws: Mapped[str]
+    client_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid))
+    """Whose ref was erased. Empty if no client had it."""
     subject_hashes: Mapped[list[bytes]] = mapped_column(ARRAY(LargeBinary))

@@ -1,5 +1,6 @@
 """Showing what an erasure would take, and remembering what was shown."""
 
+import asyncio
 import hmac
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -15,14 +16,14 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, not_found
 from app.core.expiry import expire_rows
-from app.core.matching import Matcher
+from app.core.matching import Identifier, Matcher
 from app.core.models import now
 from app.core.paging import Page, Window
 from app.core.prepared import Inserter, Prepared
 from app.core.registry import STORES, Erasure, Store
 from app.privacy.models import PREVIEW_LIFETIME, Preview
 from app.privacy.reach import Reach, find_reach
-from app.privacy.scan import Scan, select_content, texts_of
+from app.privacy.scan import Scan, ScanTurns, select_content, texts_of
 from app.privacy.subject import Subject
 from app.tenancy.models import EndUser
 
@@ -39,7 +40,7 @@ class Previewed:
     expires_at: datetime
     reach: Reach
     samples: Mapping[Store, list[str]]
-    reach_by_identifier: Mapping[str, int]
+    reach_by_identifier: Mapping[Identifier, int]
     kept_ids: list[str]
 
 
@@ -63,13 +64,13 @@ async def preview_erasure(ctx: Context, subject: Subject) -> Previewed:
     ctx = as_eraser(ctx)
     subject.check(ctx.limits)
     scan = Scan(subject.matcher)
-    async with ctx.read() as tx:
+    async with ctx.use(ScanTurns).taken_for(subject.matcher), ctx.read() as tx:
         subject = await subject.settle(tx)
         await scan.catch_up(tx)
         matches = scan.found(Erasure.DELETE)
         reach = await subject.find_reach(tx, matches)
         alone = {
-            identifier.typed: (await find_reach(tx, (), scan.found(Erasure.DELETE, place))).total
+            identifier: (await find_reach(tx, (), scan.found(Erasure.DELETE, place))).total
             for place, identifier in enumerate(subject.identifiers)
         }
         samples = {}
@@ -81,11 +82,16 @@ async def preview_erasure(ctx: Context, subject: Subject) -> Previewed:
         match_ids = {store.name: [row_id.hex for row_id in ids] for store, ids in matches.items()}
         shown = {"match_ids": match_ids, "others_record_ids": list(reach.others_record_ids)}
         [row] = await _insert_previews(tx, [shown], subject=subject.dump())
-        await record(tx, AuditAction.ERASURE_PREVIEWED, Preview.format_id(row.id))
+        await _record_preview(tx, row.id, reach)
         await expire_rows.enqueue(tx, ctx.caller.org_id, delay=PREVIEW_LIFETIME)
     return Previewed(
         _token(ctx.caller, row.id.hex), row.created_at + PREVIEW_LIFETIME, reach, samples, alone, kept_ids(scan)
     )
+
+
+async def _record_preview(tx: Tx, preview_id: UUID, reach: Reach) -> None:
+    shown = map(EndUser.format_id, sorted(reach.owner_ids))
+    await record(tx, AuditAction.ERASURE_PREVIEWED, Preview.format_id(preview_id), *shown)
 
 
 def kept_ids(scan: Scan) -> list[str]:
@@ -113,7 +119,7 @@ async def list_records(ctx: Context, token: str, window: Window) -> tuple[Page[R
                     Record(row_id, store, excerpt, is_match, refs.get(owner_id), owner_id not in reach.subject_ids)
                 )
     async with ctx.write() as tx:
-        await record(tx, AuditAction.ERASURE_PREVIEWED, Preview.format_id(preview.id))
+        await _record_preview(tx, preview.id, reach)
     return Page(sorted(records, key=lambda each: each.id), page.has_previous, page.has_next), reach.total
 
 
@@ -140,7 +146,11 @@ def _token(caller: Caller, preview_digits: str) -> str:
 
 async def _excerpts(tx: Tx, store: Store, row_ids: Collection[UUID], matcher: Matcher) -> dict[UUID, str]:
     rows = await tx.driver.fetch(f"{select_content(store)} WHERE id = ANY($1)", row_ids) if row_ids else []
-    return {row[0]: _excerpt(" · ".join(texts_of(tx.caller.keys, store, row[1:])), matcher) for row in rows}
+
+    def cut() -> dict[UUID, str]:
+        return {row[0]: _excerpt(" · ".join(texts_of(tx.caller.keys, store, row[1:])), matcher) for row in rows}
+
+    return await asyncio.to_thread(cut) if rows and matcher.identifiers else cut()
 
 
 def _excerpt(text: str, matcher: Matcher) -> str:

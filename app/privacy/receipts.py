@@ -20,7 +20,7 @@ from app.privacy.models import Preview, Receipt
 from app.privacy.reach import Reach
 from app.privacy.signing import read_claims, sign
 from app.privacy.subject import Subject
-from app.tenancy.models import Agent, ApiKey, EndUser, Member, Organization
+from app.tenancy.models import Agent, ApiClient, ApiKey, EndUser, Member, Organization
 
 FORMAT_VERSION = 1
 MAX_LISTED_IDS = 1_000
@@ -52,7 +52,13 @@ async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome) -> Receipt:
     jws = sign(_claims(tx.caller, receipt_id, executed_at, outcome), ctx.use(Keyring).signing_key)
     hashes = list(outcome.subject.hashes(tx.caller))
     receipt: Receipt = (
-        await _insert_receipts(tx, [{"id": receipt_id}], created_at=executed_at, jws=jws, subject_hashes=hashes)
+        await _insert_receipts(
+            tx,
+            [{"id": receipt_id, "client_ids": outcome.subject.client_ids}],
+            created_at=executed_at,
+            jws=jws,
+            subject_hashes=hashes,
+        )
     )[0]
     return receipt
 
@@ -71,6 +77,7 @@ def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Ou
         "previewId": Preview.format_id(outcome.preview_id),
         "subject": {
             "hashes": [digest.hex() for digest in outcome.subject.hashes(caller)],
+            "apiClientIds": sorted(map(ApiClient.format_id, outcome.subject.client_ids)),
             "endUserIds": sorted(map(EndUser.format_id, reach.subject_ids)),
             "agentId": outcome.subject.agent_id and Agent.format_id(outcome.subject.agent_id),
             "wasMember": any(kept.startswith(Member.__store__.prefix) for kept in outcome.kept_ids),
@@ -104,7 +111,8 @@ def select_receipts(ctx: Context, subject: Subject | None) -> Select[Receipt]:
     if subject is None:
         return select(Receipt)
     subject.check(ctx.limits)
-    return select(Receipt).where(Receipt.subject_hashes.overlap(list(subject.hashes(ctx.caller))))
+    query = select(Receipt).where(Receipt.subject_hashes.overlap(list(subject.hashes(ctx.caller))))
+    return query.where(Receipt.client_ids.overlap(subject.client_ids)) if subject.client_ids else query
 
 
 def reissue(ctx: Context, jws: str, subject: Subject) -> str:
@@ -113,5 +121,9 @@ def reissue(ctx: Context, jws: str, subject: Subject) -> str:
     claims, names = read_claims(jws), subject.hashes(ctx.caller)
     if not {digest.hex() for digest in names} <= set(claims["subject"]["hashes"]):
         raise invalid("This erasure did not search for all of those names. Give only the ones that it was run with.")
+    if not set(map(ApiClient.format_id, subject.client_ids)) <= set(claims["subject"]["apiClientIds"]):
+        raise invalid(
+            "This erasure did not cover that client's user. The same ref under another client is another person."
+        )
     claims["subject"]["names"] = list(names.values())
     return sign(claims, ctx.use(Keyring).signing_key)

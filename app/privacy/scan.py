@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 from uuid import UUID
 
@@ -13,7 +14,18 @@ from app.core.matching import Matcher
 from app.core.registry import STORES, Erasure, Store
 from app.core.sealing import OrgKeys
 
-BATCH_ROWS = 1_000
+FIRST_BATCH_ROWS, MOST_BATCH_ROWS, BATCH_BYTES = 50, 1_000, 2**22
+SCANS_AT_ONCE = 2
+
+
+class ScanTurns(asyncio.Semaphore):
+    """A scan holds a connection and a core for as long as it takes, so a process runs only a few at once."""
+
+    def __init__(self) -> None:
+        super().__init__(SCANS_AT_ONCE)
+
+    def taken_for(self, matcher: Matcher) -> AbstractAsyncContextManager[None]:
+        return self if matcher.identifiers else nullcontext()
 
 
 def texts_of(keys: OrgKeys, store: Store, sealed: Iterable[bytes | None]) -> Iterator[str]:
@@ -29,6 +41,8 @@ def _texts_in_json(value: Any) -> Iterator[str]:
         for key, child in value.items():
             yield key
             yield from _texts_in_json(child)
+        if len(strings := [child for child in value.values() if isinstance(child, str)]) > 1:
+            yield " ".join(strings)  # a first and a last name are often two fields
     elif isinstance(value, list):
         for child in value:
             yield from _texts_in_json(child)
@@ -94,13 +108,14 @@ class Scan:
 
     async def _read(self, tx: Tx, store: Store, condition: str = "", *arguments: object) -> None:
         cursor = await tx.driver.cursor(f"{select_content(store)} {condition}", *arguments)
-        rows = await cursor.fetch(BATCH_ROWS)
-        while rows:
+        rows = await cursor.fetch(asked := FIRST_BATCH_ROWS)
+        while len(rows) == asked:
+            size = sum(len(value) for row in rows for value in row[1:] if value)
+            asked = max(1, min(4 * asked, MOST_BATCH_ROWS, asked * BATCH_BYTES // (size + 1)))
             matching = asyncio.to_thread(self._match, tx.caller.keys, store, rows)
-            if len(rows) < BATCH_ROWS:
-                await matching
-                return
-            rows, _ = await asyncio.gather(cursor.fetch(BATCH_ROWS), matching)
+            rows, _ = await asyncio.gather(cursor.fetch(asked), matching)
+        if rows:
+            await asyncio.to_thread(self._match, tx.caller.keys, store, rows)
 
     def _match(self, keys: OrgKeys, store: Store, rows: Sequence[asyncpg.Record]) -> None:
         matches, find = self.matches[store], self._matcher.find

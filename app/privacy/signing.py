@@ -36,9 +36,11 @@ def verify_all(text: str, public_keys: str) -> list[Any]:
         keys = KeySet.import_key_set(json.loads(public_keys))
     except (JoseError, ValueError, LookupError, TypeError):
         raise OperatorError("The keys are not a JWK set. Save the server's /.well-known/jwks.json, as UTF-8.") from None
-    tokens = _COMPACT.findall("".join(text.split()))
+    tokens = _COMPACT.findall(text := "".join(text.split()))
     if not tokens:
         raise OperatorError("The file holds no whole receipt. Save the receipt's `jws` field, as UTF-8.")
+    if len(tokens) < text.count(".eyJ"):  # where each one's header meets its claims
+        raise OperatorError("NOT VALID. The file also holds a receipt that is cut short or unsigned.")
     try:
         return [json.loads(jws.deserialize_compact(token, keys, registry=_RULES).payload) for token in tokens]
     except (JoseError, ValueError):

@@ -42,6 +42,7 @@ def summarize(claims: Any) -> str:
         "Receipt": claims["id"],
         "Organization": claims["organizationId"],
         "Subject": json.dumps(claims["subject"]["names"], ensure_ascii=False) if "names" in claims["subject"] else "",
+        "Ref under": ", ".join(claims["subject"]["apiClientIds"]),
         "Executed at": claims["executedAt"],
         "Deleted": f"{claims['deletedTotal']:,} records" + (f" ({deleted})" if deleted else ""),
         "Complete": "yes" if claims["complete"] else "NO: the check after deleting still found records",

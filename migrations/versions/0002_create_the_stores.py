@@ -61,6 +61,7 @@ def upgrade():
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("jws", sa.Text(), nullable=False),
+        sa.Column("client_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
         sa.Column("subject_hashes", postgresql.ARRAY(sa.LargeBinary()), nullable=False),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("erasure_receipts_pkey")),
     )
@@ -689,6 +690,7 @@ def upgrade():
         sa.Column("meta", sa.LargeBinary(), nullable=True),
         sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("rewritten_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("tag_hashes", postgresql.ARRAY(sa.BigInteger()), nullable=False),
         sa.Column("terms", postgresql.ARRAY(sa.Integer()), nullable=False),
         sa.Column("embedding_model", sa.Text(), nullable=True),

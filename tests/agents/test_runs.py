@@ -193,3 +193,29 @@ async def test_waiting_runs_hold_no_connections(server, client, provider):
     await eventually(none_in_use)
     hold.release()
     assert {(await client.ended(run))["status"] for run in runs} == {"COMPLETED"}
+
+
+async def test_a_rewritten_memory_is_in_no_later_prompt(client, provider):
+    [vault] = await client.add("u1", "the vault is in Marlow Hall")
+    provider.reply("In Marlow Hall.", "Somewhere.")
+    await client.run("u1", "Where is the vault?", **IN_THREAD)
+    await client.mutate("memoryUpdate", "__typename", id=vault["id"], text="the vault is somewhere")
+
+    for question in ("Where?", "Where again?"):
+        await client.run("u1", question, **IN_THREAD)
+
+    assert turns(provider) == ["Where is the vault?", "Where?", "Somewhere.", "Where again?"]
+
+
+async def test_a_deleted_message_stays_out_when_the_replies_that_carried_it_scroll_away(client, provider):
+    provider.reply("Plumtree, noted.", "Still plumtree.", "Yes, plumtree.")
+    await client.run("u1", "The gate word is plumtree.", **IN_THREAD)
+    await client.run("u1", "Again?", **IN_THREAD)
+    await client.observe("u1", *["Filler."] * 37, key="chat")
+    await client.run("u1", "Sure?", **IN_THREAD)
+    [thread] = (await client.call("{ conversations { nodes { messages(first: 1) { nodes { id } } } } }"))["nodes"]
+    await client.mutate("messageDelete", "deletedId", **thread["messages"]["nodes"][0])
+
+    for _ in range(3):
+        await client.run("u1", "What was it?", **IN_THREAD)
+        assert "plumtree" not in repr(provider.chats[-1]).lower()

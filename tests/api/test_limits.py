@@ -95,3 +95,29 @@ async def test_one_keys_flood_is_limited_and_anothers_requests_are_not(start_ser
         "RATE_LIMITED",
     )
     assert await org.admin.call("{ __typename }") == "Query"
+
+
+async def test_aliases_multiply_neither_writes_nor_answers_nor_introspection(start_server):
+    client = (await (await start_server(max_answer_characters=100_000)).new_org()).client
+    await client.add("u1", {"text": "x" * 10_000, "metadata": ["x" * 10_000]})
+    batch = {"scope": {"endUserRef": "u2"}, "memories": [{"text": "x"}] * 600}
+    add = "memoryAdd(input: $m) { __typename }"
+    twice = f"mutation($m: MemoryAddInput!) {{ a: {add} b: {add} }}"
+    deep = "__schema { types { fields { type { fields { type { fields { name } } } } } } }"
+
+    def repeated(field):
+        return " ".join(f"a{number}: {field}" for number in range(20))
+
+    for limit, call in (
+        ("WRITE_ITEMS", client.call(twice, m=batch)),
+        (
+            "ANSWER_CHARACTERS",
+            client.call(f'{{ memories(scope: {{endUserRef: "u1"}}) {{ nodes {{ {repeated("text")} }} }} }}'),
+        ),
+        (
+            "ANSWER_CHARACTERS",
+            client.call(f'{{ memories(scope: {{endUserRef: "u1"}}) {{ nodes {{ {repeated("metadata")} }} }} }}'),
+        ),
+        ("QUERY_NODES", client.call(f"{{ {repeated(deep)} }}")),
+    ):
+        assert (await failure(call)).extensions["limit"] == f"FORGETWELL_MAX_{limit}"

@@ -63,7 +63,7 @@ async def test_filters_apply_before_the_limit(acme):
     assert sorted(await found(anyTags=["n1", "n2"])) == ["Bolt 1", "Bolt 2"]
     assert [text[:4] for text in await found(until="2021-01-01")] == ["Bolt"] * 10
     assert await found(kind="MESSAGE") == ["Hello there"]
-    assert await found(tags=["Shed"]) == []
+    assert await found(tags=["Shed"]) == await found(anyTags=[]) == []
 
 
 async def test_other_tenants_near_matches_take_no_places(acme, globex):

@@ -278,3 +278,31 @@ async def test_one_token_sent_twice_at_once_gives_one_receipt(acme):
     outcomes = await asyncio.gather(*(execute(acme.admin, shown) for _ in range(4)), return_exceptions=True)
 
     assert sorted(getattr(outcome, "code", "done") for outcome in outcomes) == ["PREVIEW_STALE"] * 3 + ["done"]
+
+
+async def test_a_name_in_two_fields_of_metadata_is_found(acme):
+    await acme.client.add("u1", {"text": "A contact.", "metadata": {"first": "Pell", "age": 41, "last": "Varrow"}})
+
+    assert (await erase(acme.admin, identifiers=["Pell Varrow"]))["deletedTotal"] == 1
+
+
+async def test_erased_text_is_not_sent_by_a_retry_or_a_later_batch(server, acme, provider):
+    await provider.bind(acme)
+    await provider.bind(acme, "EMBEDDINGS")
+    await server.idle()
+    provider.fail(429, retry_after=1)
+    run = await acme.client.run("u1", "Plumtree.", wait=False)
+
+    async def chat_was_refused():
+        return provider.chats
+
+    await eventually(chat_was_refused)
+    hold = provider.hold("embeddings")
+    await acme.client.add("u1", "Plumtree. " * 19_000)
+    await hold.reached()
+    await erase(acme.admin, endUserRef="u1")
+    sent = len(provider.requests)
+    hold.release()
+    await asyncio.sleep(1.2)
+
+    assert (run["status"], len(provider.requests)) == ("QUEUED", sent)

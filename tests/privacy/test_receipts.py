@@ -104,6 +104,7 @@ async def test_the_command_refuses_what_it_cannot_vouch_for(server, receipt, tmp
             ["--jwks", keys],
             "NOT VALID",
         ),
+        (f"{receipt['jws']}\n{header}.{altered}.".encode(), ["--jwks", keys], "NOT VALID"),
         (receipt["jws"][:-20].encode(), ["--jwks", keys], "no whole receipt"),
         (receipt["jws"].encode("utf-16"), ["--jwks", keys], "not UTF-8"),
         (receipt["jws"].encode(), ["--jwks", file], "not a JWK set"),
@@ -114,3 +115,16 @@ async def test_the_command_refuses_what_it_cannot_vouch_for(server, receipt, tmp
         file.write_bytes(saved)
         checked = await forgetwell("receipt", "verify", file, *options, data_dir=tmp_path / "none")
         assert (checked.code, checked.stdout, complaint in checked.stderr) == (1, "", True)
+
+
+async def test_a_receipt_does_not_vouch_for_another_clients_user(acme):
+    first_id = (await acme.client.call("{ viewer { apiClient { id } } }"))["apiClient"]["id"]
+    _, other_id = await acme.new_client()
+    await acme.client.add("carol", "Rows.")
+
+    receipt = await erase(acme.admin, endUserRef="carol", apiClientIds=[other_id])
+
+    intact = {"endUserRef": "carol", "apiClientIds": [first_id]}
+    assert receipt["claims"]["subject"]["apiClientIds"] == [other_id]
+    assert (await acme.admin.call(FIND, subject=intact))["nodes"] == []
+    assert (await failure(acme.admin.call(NAMED, id=receipt["id"], naming=intact))).code == "INVALID_INPUT"

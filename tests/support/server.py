@@ -80,6 +80,10 @@ class Server:
         """Wait until no job is due or running."""
 
         async def is_idle():
+            await self.sql(
+                "UPDATE pgqueuer SET execute_after = now() "
+                "WHERE entrypoint = 'embed_backlog' AND attempts = 0 AND execute_after > now()"
+            )
             return not await self.sql("SELECT FROM pgqueuer WHERE execute_after <= now()")
 
         await eventually(is_idle)

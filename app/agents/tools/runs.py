@@ -31,7 +31,7 @@ class RunSearch(Tool):
 
     async def look(self, turn: Turn) -> Result:
         query = (
-            select(Message, Run)
+            select(Message)
             .join(Run)
             .where(
                 Run.end_user_id == turn.run.end_user_id,
@@ -40,8 +40,8 @@ class RunSearch(Tool):
             )
         )
         async with turn.ctx.read() as tx:
-            newest = await tx.execute(query.order_by(Message.id.desc()).limit(SEARCHED_MESSAGES))
-            messages = await without_withheld(tx, [(message, run) for message, run in newest][::-1])
+            newest = await tx.scalars(query.order_by(Message.id.desc()).limit(SEARCHED_MESSAGES))
+            messages = await without_withheld(tx, newest.all()[::-1])
         ids = await asyncio.to_thread(self._best, turn.ctx.caller.keys, messages)
         return Result("" if ids else "Nothing was found.", ids)
 

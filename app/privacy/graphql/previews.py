@@ -3,11 +3,20 @@ from typing import Annotated, Any, Self
 
 import strawberry
 
-from app.core.graphql import After, Before, Connection, First, Info, Last, about, connection_of, described
+from app.core.graphql import After, Before, Connection, First, Info, Last, about, connection_of, described, publish_enum
+from app.core.matching import IdentifierKind
 from app.core.paging import Window
 from app.privacy.preview import Previewed, Record, list_records, preview_erasure
 from app.privacy.subject import Subject
 from app.tenancy.models import Agent, ApiClient
+
+publish_enum(
+    IdentifierKind,
+    "How an identifier is matched.",
+    NAME="As a run of whole words.",
+    ADDRESS="As a whole email address.",
+    PHONE="By its digits, however they are grouped.",
+)
 
 STORE = "A name from the store registry, among them `memories`, `conversations`, `messages`, `runs` and `files`."
 
@@ -38,6 +47,7 @@ class StorePreview:
 @strawberry.type(description="What one identifier accounts for.")
 class IdentifierReach:
     identifier: str = described("As it was typed.")
+    kind: IdentifierKind = described("How it was read.")
     count: int = described("Records that it reaches alone.")
     used: bool = described("Whether the erasure would use it.")
 
@@ -102,8 +112,8 @@ class ErasurePreview:
                 for store, rows in reach.records.items()
             ],
             identifiers=[
-                IdentifierReach(identifier=typed, count=count, used=True)
-                for typed, count in previewed.reach_by_identifier.items()
+                IdentifierReach(identifier=each.typed, kind=each.kind, count=count, used=True)
+                for each, count in previewed.reach_by_identifier.items()
             ],
             kept_ids=list(map(strawberry.ID, previewed.kept_ids)),
             still_in_use_ids=list(map(strawberry.ID, reach.spared_ids)),
