@@ -1,0 +1,158 @@
+import asyncio
+import io
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.core.matching import Matcher, parse_identifiers
+from app.files.reading.passages import passages_of
+from app.files.reading.table import read_table
+from app.files.reading.text import Text
+from tests.support.client import failure
+from tests.support.files import END, observe_file, opening, pdf, png, send, upload, word
+
+RECALL = """query($query: String!) { recall(scope: {endUserRef: "u1"}, query: $query, limit: 1) {
+    context hits { memory { kind text page file { id } } } } }"""
+
+
+def table(document):
+    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("Rent", "900"), strict=True):
+        cell.text = text
+
+
+def bomb():
+    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("word/document.xml", bytes(130 * 2**20))
+    return saved.getvalue()
+
+
+READABLE = {
+    "a.docx": (word("The lease.", change=table), "The lease.\nRent | 900"),
+    "a.md": ("\ufeff# Lease\r\n\r\nIt ends in *May*.", "# Lease\n\nIt ends in *May*."),
+    "a.html": (
+        "<style>p {}</style><script>go()</script><h1>Caf&eacute;</h1><table><tr><td>Rent<td>9<b>00</table>",
+        "Café\n\nRent | 900",
+    ),
+    "a.csv": ('item;price\n"Rent, monthly";900\n', 'item,price\n"Rent, monthly",900'),
+    "no ending": ("GIFT list", "GIFT list"),
+}
+
+
+@pytest.mark.parametrize("name", READABLE)
+async def test_each_format_gives_its_text(acme, name):
+    content, text = READABLE[name]
+
+    file = await upload(acme.client, "u1", name, content, observe=True)
+
+    assert (file["problem"], await acme.client.texts("u1")) == (None, [text])
+
+
+async def test_a_passage_is_linked_to_its_file_and_page_is_added_once_and_goes_with_the_file(acme):
+    file = await upload(acme.client, "u1", "lease", pdf("The rent is 900.", "", "Ferrets are forbidden."))
+    assert (file["mediaType"], file["observedAt"], await acme.client.texts("u1")) == ("application/pdf", None, [])
+
+    await asyncio.gather(observe_file(acme.client, file), observe_file(acme.client, file))
+
+    recalled = await acme.client.call(RECALL, query="ferrets")
+    passage = {"kind": "PASSAGE", "text": "Ferrets are forbidden.", "page": 3, "file": {"id": file["id"]}}
+    assert (recalled["hits"], f"{file['id']}, page 3" in recalled["context"]) == ([{"memory": passage}], True)
+    assert (len(await acme.client.texts("u1")), await acme.client.texts("u2")) == (2, [])
+    await acme.client.mutate("fileDelete", "deletedId", id=file["id"])
+    assert await acme.client.recalled("u1", "ferrets") == []
+
+
+async def test_a_long_table_has_its_header_in_every_passage_and_whole_rows(acme):
+    rows = [f"{number},A row with some words in it" for number in range(2_300)]
+
+    file = await upload(acme.client, "u1", "long.csv", "\n".join(["id,note", *rows]), observe=True)
+
+    passages = [text.split("\n") for text in await acme.client.texts("u1")]
+    assert (len(passages), {lines[0] for lines in passages}) == (file["passageCount"], {"id,note"})
+    assert [row for lines in passages for row in lines[1:]] == rows
+
+
+@pytest.mark.parametrize(
+    ("source", "header"),
+    [
+        ("name\tcity\nAda\tLeeds, UK\n", "name,city"),
+        ("sep=;\nname;city\nAda;Leeds, UK\n", "name,city"),
+        ('\n,,\nname,city,\n,,\nAda,"Leeds,\nUK",\n', "name,city"),
+        ("Staff, May;\n\nname;city\nAda;Leeds, UK\n", '"Staff, May"\nname,city'),
+    ],
+)
+def test_a_table_is_read_however_a_spreadsheet_saved_it(source, header):
+    text = read_table(source)
+
+    assert (text.table_header, text.pages) == (header, ['Ada,"Leeds, UK"'])
+
+
+@given(
+    st.sampled_from(
+        [("word ", "Pell van Varrow "), ("字", "森川葉月"), ("a,", "pv@example.com,"), ("x/", "415 555 0100/")]
+    ),
+    st.integers(0, 2_100),
+)
+def test_no_cut_hides_a_name(sample, place):
+    filler, name = sample
+    matcher = Matcher(parse_identifiers([name.strip(" ,/")]))
+
+    passages = passages_of(Text([filler * (place // len(filler)) + name + filler * 900]))
+
+    assert any(matcher.find(passage.text) or matcher.find(passage.seam or "") for passage in passages)
+
+
+LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]"
+UNREADABLE = {
+    "locked.pdf": (pdf("Secret.", trailer=LOCK), "ENCRYPTED"),
+    "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "ENCRYPTED"),
+    "scan.pdf": (pdf(None), "SCANNED"),
+    "scan.docx": (word(change=lambda document: document.add_picture(io.BytesIO(png()))), "SCANNED"),
+    "cut.pdf": (pdf("Hello.")[:40], "DAMAGED"),
+    "cut.docx": (word("Hello.")[:900], "DAMAGED"),
+    "windows.csv": ("café".encode("cp1252"), "NOT_UTF8"),
+    "wide.txt": ("Hello.".encode("utf-16-le"), "NOT_UTF8"),
+    "sheet.xlsx": (word("A zip."), "UNSUPPORTED"),
+}
+
+
+@pytest.mark.parametrize("name", UNREADABLE)
+async def test_a_file_that_cannot_be_read_says_why_and_is_kept(server, acme, name):
+    content, problem = UNREADABLE[name]
+
+    sent = await send(acme.client, opening("u1", name, observe=True) + content + END)
+
+    file = sent["file"]
+    assert (file["problem"], file["observedAt"], sent["observeErrorCode"]) == (problem, None, "INVALID_INPUT")
+    assert file["problemMessage"] in (await failure(observe_file(acme.client, file))).message
+    assert (await server.http.get(file["downloadUrl"])).content == content
+
+
+async def test_reading_is_bounded_in_text_memory_and_time(start_server):
+    server = await start_server(max_file_characters=100, max_file_reading_mb=256)
+    client = (await server.new_org()).client
+
+    async def problem(name, content):
+        return (await upload(client, "u1", name, content))["problem"]
+
+    assert await problem("fits.txt", "x" * 100) is None
+    assert await problem("long.txt", "x" * 101) == await problem("long.pdf", pdf(*["x" * 60] * 2)) == "TOO_MUCH_TEXT"
+    assert await problem("bomb.docx", bomb()) == "TOO_COSTLY"
+    server.runtime.settings.max_file_reading_seconds = 0.001
+    assert await problem("slow.txt", "x") == "TOO_COSTLY"
+
+
+async def test_an_image_is_described_once_and_only_when_a_model_is_bound(acme, provider):
+    sent = await send(acme.client, opening("u1", "photo", observe=True) + png() + END)
+    file = sent["file"]
+    assert (file["problem"], sent["observeErrorCode"]) == ("IMAGE_NOT_DESCRIBED", "MODEL_NOT_BOUND")
+    await provider.bind(acme, "VISION")
+    provider.reply("A ferret on a sofa.")
+
+    for _ in range(2):
+        assert (await observe_file(acme.client, file))["problem"] is None
+
+    [[asked]] = provider.chats
+    assert asked["content"][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+    assert await acme.client.texts("u1") == ["A ferret on a sofa."]
