@@ -13,7 +13,7 @@ from benchmarks.bench import Bench
 from benchmarks.corpus import Corpus
 from benchmarks.peers.process import NAMES
 from benchmarks.results import Row
-from benchmarks.sections import exactness, languages, neighbours, operations, quality, runs, scale, speed
+from benchmarks.sections import exactness, files, languages, neighbours, operations, quality, runs, scale, speed
 
 SECTIONS = {
     "quality": quality.measure,
@@ -22,10 +22,11 @@ SECTIONS = {
     "scale": scale.measure,
     "neighbours": neighbours.measure,
     "runs": runs.measure,
+    "files": files.measure,
     "languages": languages.measure,
     "operations": operations.measure,
 }
-NEED_NO_DATA = {"languages", "operations"}
+NEED_NO_DATA = {"files", "languages", "operations"}
 
 
 def parse_options() -> argparse.Namespace:

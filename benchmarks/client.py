@@ -1,6 +1,7 @@
 """Forgetwell through GraphQL, as a customer's backend would call it."""
 
 import asyncio
+import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -27,6 +28,9 @@ SOURCES = """query($scope: ScopeInput!, $after: String) {
 ERASURE_PREVIEW = "query($subject: SubjectInput!) { erasurePreview(subject: $subject) { token total } }"
 ERASURE_EXECUTE = """mutation($input: ErasureExecuteInput!) {
   erasureExecute(input: $input) { receipt { id deletedTotal complete jws } }
+}"""
+FILE_UPLOAD = """mutation($scope: ScopeInput!, $file: Upload!) {
+  fileUpload(input: {scope: $scope, file: $file}) { file { id problem downloadUrl } }
 }"""
 
 STALL_SECONDS = 120
@@ -66,6 +70,14 @@ class Api:
     async def call(self, document: str, **variables: Any) -> Any:
         """The value of the document's one field."""
         return (await self.call_with_timing(document, **variables))[0]
+
+    async def upload(self, user: str, name: str, content: bytes | AsyncIterator[bytes]) -> Any:
+        form = aiohttp.FormData()
+        form.add_field("operations", json.dumps({"query": FILE_UPLOAD, "variables": {"scope": scope(user)}}))
+        form.add_field("map", '{"0": ["variables.file"]}')
+        form.add_field("0", content, filename=name)
+        async with self._http.post("/graphql", data=form, headers=self._headers) as response:
+            return _value(FILE_UPLOAD, await response.json())["file"]
 
     async def call_with_timing(self, document: str, **variables: Any) -> tuple[Any, str]:
         request = {"query": document, "variables": variables}

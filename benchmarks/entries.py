@@ -53,6 +53,13 @@ class AdminCall(Call):
     as_admin = True
 
 
+class Upload(Call):
+    """Its request is multipart, and not JSON."""
+
+    async def prepare(self, fixture: Fixture) -> Action:
+        return fixture.new_file
+
+
 class Command:
     """A run of the command line, beside the server."""
 

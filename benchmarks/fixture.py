@@ -99,6 +99,11 @@ class Fixture:
     async def new_conversation(self) -> str:
         return (await self._observe(USER, self.size // 50))["conversation"]["id"]
 
+    async def new_file(self) -> str:
+        """A text file of `size` sentences."""
+        text = " ".join(sentence() for _ in range(self.size))
+        return (await self.ours.client.upload(USER, "notes.txt", text.encode()))["id"]
+
     async def new_member(self) -> str:
         return (await self.ours.admin.call(MEMBER_CREATE, input={"name": "Member"}))["member"]["id"]
 

@@ -5,7 +5,7 @@ Reads come first, while the fixture is exactly its size.
 """
 
 from benchmarks.client import scope
-from benchmarks.entries import AdminCall, Call, Command, Entry, Start
+from benchmarks.entries import AdminCall, Call, Command, Entry, Start, Upload
 from benchmarks.fixture import USER, Fixture
 
 SCOPE = scope(USER)
@@ -50,6 +50,11 @@ OPERATIONS: list[Entry] = [
     Call("memoryUpdate", "memory { id }", input={"id": Fixture.memory, **NOTE}),
     Call("memoryDelete", "deletedId", input={"id": Fixture.new_memory}),
     Call("observe", "messages { id }", input={"scope": SCOPE, "conversationKey": "live", "messages": [NOTE]}),
+    Upload("fileUpload", "file { id }"),
+    Call("file", "name downloadUrl", id=Fixture.new_file),
+    Call("files", page("name endUserRef downloadUrl"), endUserRef=USER, first=10),
+    Call("fileDelete", "deletedId", input={"id": Fixture.new_file}),
+    Call("fileObserve", "file { passageCount }", input={"id": Fixture.new_file}),
     Call("messageDelete", "deletedId", input={"id": Fixture.new_message}),
     Call("conversationUpdate", "conversation { id }", input={"id": Fixture.conversation, "title": Fixture.new_text}),
     Call("conversationDelete", "deletedId", input={"id": Fixture.new_conversation}),

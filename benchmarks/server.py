@@ -44,13 +44,17 @@ class Server:
         keys = json.loads(created)
         return Forgetwell(Api(self.http, keys["clientKey"]), Api(self.http, keys["adminKey"]), url)
 
+    def process(self) -> psutil.Process:
+        assert self._process
+        return psutil.Process(self._process.pid)
+
     def peak_memory_mb(self) -> float:
         """The most that the serving process has held since it started, as Linux counts it. Postgres is apart."""
         assert self._process
         status = Path(f"/proc/{self._process.pid}/status")
         if status.exists():
             return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-        return psutil.Process(self._process.pid).memory_info().rss / 1e6
+        return self.process().memory_info().rss / 1e6
 
     async def start(self, **settings: str) -> None:
         log = self.folder / "server.log"

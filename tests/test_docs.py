@@ -11,6 +11,7 @@ from graphql import parse, validate
 
 from app.api.schema import schema
 from app.settings import PREFIX, Settings
+from tests.support.files import pdf
 from tests.support.process import COMMAND, serve_process
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +54,14 @@ async def test_the_quickstart_works_as_pasted(server, acme, tmp_path):
     )
 
     assert "I take the tram now" in output
+
+
+async def test_the_upload_example_works_as_pasted(server, acme, tmp_path):
+    (tmp_path / "lease.pdf").write_bytes(pdf("It ends in May."))
+
+    await paste(["bash", "-ec"], "docs/files.md", "sh", tmp_path, server.url, CLIENT_KEY=acme.client.key)
+
+    assert await acme.client.texts("user-42") == ["It ends in May."]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

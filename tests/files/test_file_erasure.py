@@ -145,6 +145,7 @@ NAMING = {
     "tags.html": "<p><b>P</b>ell&nbsp;Varrow</p>",
     "spans.html": "<span>Pell</span><span>Varrow</span>",
     "link.html": '<a href="mailto:pv%40example.com">Write</a>',
+    "colours.log": "\x1b[32mPell Varrow\x1b[0m signed\0 in",
     "columns.csv": "first; last\nPell; Varrow\n",
 }
 

@@ -30,7 +30,7 @@ def bomb():
 
 READABLE = {
     "a.docx": (word("The lease.", change=table), "The lease.\nRent | 900"),
-    "a.md": ("\ufeff# Lease\r\n\r\nIt ends in *May*.", "# Lease\n\nIt ends in *May*."),
+    "a.md": ("\ufeff# Lease\r\n\r\n- Ends\r\n  - in *May*", "# Lease\n\n- Ends\n  - in *May*"),
     "a.html": (
         "<style>p {}</style><script>go()</script><h1>Caf&eacute;</h1><table><tr><td>Rent<td>9<b>00</table>",
         "Café\n\nRent | 900",

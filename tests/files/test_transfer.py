@@ -6,6 +6,7 @@ from datetime import timedelta
 from urllib.parse import unquote
 from uuid import uuid4
 
+import httpx
 import pytest
 import time_machine
 
@@ -85,6 +86,14 @@ async def test_a_link_dies_with_time_with_its_key_and_with_its_file(server, acme
     assert [await status(each) for each in (path, spare_path)] == [200, 404]
     await acme.client.mutate("fileDelete", "deletedId", id=file["id"])
     assert await status(path) == 404
+
+
+async def test_a_download_that_loses_its_file_part_way_is_not_taken_for_whole(server, acme):
+    file = await upload(acme.client, "u1", "a.bin", BIG)
+    await server.sql("DELETE FROM file_chunks WHERE org_id = $1 AND number > 0", acme.id)
+
+    with pytest.raises(httpx.RemoteProtocolError):
+        await server.http.get(file["downloadUrl"])
 
 
 async def test_a_name_is_safe_in_the_header(server, acme):

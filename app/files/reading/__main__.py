@@ -22,7 +22,7 @@ from app.files.reading.text import FileProblem, Unreadable
 class Chunks(io.RawIOBase):
     def __init__(self, size: int, chunk_bytes: int) -> None:
         self._size, self._chunk_bytes, self._place = size, chunk_bytes, 0
-        self._chunk = lru_cache(maxsize=4)(self._ask_for)
+        self._chunk = lru_cache(maxsize=2)(self._ask_for)
 
     def readable(self) -> bool:
         return True

@@ -36,7 +36,7 @@ def _decode(file: BinaryIO, media_type: str, max_characters: int) -> str:
         source = io.TextIOWrapper(file, encoding="utf-8-sig").read(max_characters + 1)
     except UnicodeDecodeError:
         raise not_text from None
-    if "\0" in source:  # valid UTF-8, but only ever found in UTF-16 and in binary files
+    if source.count("\0") > max(1, len(source) // 100):  # UTF-16 and binary files can be valid UTF-8
         raise not_text
     Text([source]).check_length(max_characters)
     return source

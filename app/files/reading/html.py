@@ -15,7 +15,8 @@ def read_html(source: str) -> Text:
     parser = _Parser()
     parser.feed(source)
     parser.close()
-    return Text(["".join(parser.shown)], hidden=list(dict.fromkeys(parser.hidden)))
+    lines = "".join(parser.shown).split("\n")
+    return Text(["\n".join(map(str.strip, lines))], hidden=list(dict.fromkeys(parser.hidden)))
 
 
 class _Parser(HTMLParser):

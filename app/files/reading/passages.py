@@ -15,9 +15,11 @@ ROW_CHARACTERS = 8_000
 """A table's row is kept whole up to this length."""
 SEAM_CHARACTERS = 500
 
+_MAX_INDENT = 32
 _WORD_GAPS = [re.compile(r"\s"), re.compile(r"[^\w.@+'%-]"), re.compile(r"[\W_]")]
 _GAPS = [re.compile(r"\n\n"), re.compile(r"[.!?]\s|[。！？]"), re.compile(r"\n"), *_WORD_GAPS]
-_CONTROL = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff]")
+# A terminal's colour code ends in a letter, which would join the word after it.
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\0-\x08\x0e-\x1f\ud800-\udfff]")
 
 
 class Passage(NamedTuple):
@@ -73,6 +75,7 @@ def _last_gap(text: str, low: int, high: int, gaps: list[re.Pattern[str]]) -> in
 
 
 def _tidy(text: str) -> str:
-    """Runs of white space are shortened, since a seam could not span one of any length."""
-    lines = (" ".join(line.split()) for line in _CONTROL.sub(" ", text).splitlines())
+    """Runs of white space are shortened, since a seam could not span one of any length. Indents stay."""
+    lines = _CONTROL.sub(" ", text).splitlines()
+    lines = [(line[: -len(line.lstrip())][:_MAX_INDENT] + " ".join(line.split())) for line in lines]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

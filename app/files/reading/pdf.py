@@ -1,4 +1,5 @@
 import ctypes
+import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,17 +14,20 @@ from app.files.reading.text import FileProblem, Text, Unreadable
 # What PDFium puts for a hyphen at the end of a line, which may or may not belong to the word.
 _BROKEN_WORD = re.compile("[\x02\ufffe]")
 _BROKEN_WORD_REACH = 60
+_BYTES_AT_ONCE = 4 * 2**20
 
 
 def read_pdf(file: BinaryIO, max_characters: int) -> Text:
-    try:
-        document = pdfium.PdfDocument(file)
-    except pdfium.PdfiumError as error:
-        is_locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
-        raise Unreadable(FileProblem.ENCRYPTED if is_locked else FileProblem.DAMAGED) from None
+    document = _open(file)
     about = [document.get_metadata_value(key) for key in ("Title", "Author", "Subject", "Keywords")]
     text, has_scans = Text([], is_paged=True, hidden=about), False
-    for page in document:
+    # PDFium keeps every picture that it has met until the document is closed.
+    pages_at_once = max(1, len(document) * _BYTES_AT_ONCE // file.seek(0, os.SEEK_END))
+    for number in range(len(document)):
+        if number and number % pages_at_once == 0:
+            document.close()
+            document = _open(file)
+        page = document[number]
         words = page.get_textpage().get_text_range()
         text.pages.append(_BROKEN_WORD.sub("", words))
         hyphenated = _BROKEN_WORD.sub("-", words)
@@ -35,6 +39,14 @@ def read_pdf(file: BinaryIO, max_characters: int) -> Text:
     if has_scans:
         text.problem = FileProblem.PARTLY_SCANNED if any(map(str.strip, text.pages)) else FileProblem.SCANNED
     return text
+
+
+def _open(file: BinaryIO) -> Any:
+    try:
+        return pdfium.PdfDocument(file)
+    except pdfium.PdfiumError as error:
+        is_locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+        raise Unreadable(FileProblem.ENCRYPTED if is_locked else FileProblem.DAMAGED) from None
 
 
 def _annotations(document: Any, page: Any) -> Iterator[str]:

@@ -1,3 +1,4 @@
+import io
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 from urllib.parse import unquote
@@ -9,6 +10,7 @@ from docx.oxml.parser import parse_xml
 from app.files.reading.text import FileProblem, Text, Unreadable
 
 _LOCKED = b"\xd0\xcf\x11\xe0"  # Word wraps a document that has a password in its older container
+_XML = (".xml", ".rels")
 _AFTER = {"p": "\n", "br": "\n", "cr": "\n", "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
 _NOT_SHOWN = {"del", "moveFrom", "Fallback", "pPr"}
 _ABOUT_PEOPLE = {"author", "userId", "descr", "title", "instr"}
@@ -18,13 +20,22 @@ _NOT_PROSE = ("styles", "theme", "fontTable", "numbering", "settings", "extended
 def read_word(file: BinaryIO, max_unpacked_bytes: int) -> Text:
     if file.read(len(_LOCKED)) == _LOCKED:
         raise Unreadable(FileProblem.ENCRYPTED)
-    if sum(entry.file_size for entry in ZipFile(file).infolist()) > max_unpacked_bytes:
-        raise Unreadable(FileProblem.TOO_COSTLY)
-    document = docx.Document(file)
+    document = docx.Document(_without_pictures(ZipFile(file), max_unpacked_bytes))
     text = Text([_shown(document.element)], hidden=list(dict.fromkeys(_hidden(document))))
     if not text.pages[0].strip() and document.part.package.image_parts:
         text.problem = FileProblem.SCANNED
     return text
+
+
+def _without_pictures(archive: ZipFile, max_unpacked_bytes: int) -> BinaryIO:
+    """python-docx holds every part in memory, so it gets a copy in which all but the XML is empty."""
+    wanted = {entry.filename: entry.file_size for entry in archive.infolist() if entry.filename.endswith(_XML)}
+    if sum(wanted.values()) > max_unpacked_bytes:
+        raise Unreadable(FileProblem.TOO_COSTLY)
+    with ZipFile(copy := io.BytesIO(), "w") as slim:
+        for name in archive.namelist():
+            slim.writestr(name, archive.read(name) if name in wanted else b"")
+    return copy
 
 
 def _name(qualified: object) -> str:
@@ -48,7 +59,7 @@ def _hidden(document: Any) -> Iterator[str]:
     """Headers, footers, notes, comments, properties, deleted text, authors of changes, and where links lead."""
     for part in document.part.package.iter_parts():
         yield from (unquote(link.target_ref) for link in part.rels.values() if link.is_external)
-        if part.content_type.endswith("xml") and not any(kind in part.content_type for kind in _NOT_PROSE):
+        if part.partname.endswith(".xml") and not any(kind in part.content_type for kind in _NOT_PROSE):
             root = document.element if part is document.part else parse_xml(part.blob)
             if part is not document.part:
                 yield _shown(root)
