@@ -7,7 +7,6 @@ import strawberry
 from app.audit import service
 from app.core import audit_trail
 from app.core.audit_trail import AuditAction
-from app.core.context import Context
 from app.core.graphql import (
     After,
     Before,
@@ -53,6 +52,7 @@ publish_enum(
 @strawberry.type(description="One entry in the audit log. It holds ids only, so it can outlive an erasure.")
 class AuditEvent(Node):
     model = audit_trail.AuditEvent
+    for_admins = True
 
     action: AuditAction = described("What was done.")
     occurred_at: datetime = described("When.")
@@ -70,11 +70,6 @@ class AuditEvent(Node):
             key_id=row.key_id,
             member_id=row.member_id,
         )
-
-    @classmethod
-    async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        ctx.caller.require_admin()
-        return await super().fetch(ctx, given_id)
 
     @strawberry.field(description="Who did it. Null for the operator's command line, and the server itself.")
     async def member(self, info: Info) -> Member | None:

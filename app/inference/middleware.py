@@ -4,6 +4,7 @@ from functools import partial
 
 import stamina
 
+from app.audit.webhooks import publish
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
 from app.core.models import now
@@ -70,8 +71,10 @@ def with_attribution(send: Sender[T]) -> Sender[T]:
 
 async def _attribute(call: Call[T], verified: Verified, served_by: frozenset[str]) -> None:
     times = ["last_observed_at" if served_by else "last_unattributed_at"]
-    if served_by - verified.provider_names:
+    if violated := served_by - verified.provider_names:
         log.warning("A model call was served outside its verified route", org_id=str(call.ctx.caller.org_id))
         times.append("last_violation_at")
     async with call.ctx.write() as tx:
         await set_singleton(tx, RouteAttribution, **dict.fromkeys(times, now()))
+        if violated:
+            await publish.route_violated(tx, call.capability)

@@ -7,22 +7,24 @@ its deliveries.
 """
 
 import random
-from collections.abc import Sequence
 from datetime import timedelta
 from http import HTTPStatus
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import Integer, bindparam, func, select, update
+from sqlalchemy.dialects.postgresql import INTERVAL
 
 from app.audit.webhooks.models import Delivery, Endpoint, WebhookDeliveryStatus, WebhookDisabledReason, WebhookEvent
 from app.audit.webhooks.sending import Attempt, send
 from app.core.audit_trail import AuditAction, record
 from app.core.background import Background
 from app.core.context import Context
-from app.core.database import Tx, among
+from app.core.database import Tx
 from app.core.jobs import job
 from app.core.logs import log
 from app.core.models import new_id, now
+from app.core.prepared import Prepared, columns_of
+from app.settings import Settings
 
 RETRY_DELAYS = [
     timedelta(seconds=5),
@@ -33,30 +35,38 @@ JITTER = 0.1
 LEASE_MARGIN = timedelta(seconds=15)
 MAX_LOGGED_ATTEMPTS = 30
 
+_LOCK_IF_READY = Prepared(
+    select(*columns_of(Endpoint))
+    .where(Endpoint.id == bindparam("endpoint"), Endpoint.disabled_reason.is_(None))
+    .where(Endpoint.resting_until.is_(None) | (Endpoint.resting_until <= func.now()))
+    .with_for_update(key_share=True)
+)
+_ITS = select(Delivery.id).where(Delivery.endpoint_id == bindparam("endpoint")).correlate(None)
+_BUSY = _ITS.with_only_columns(func.count()).where(Delivery.lease_id.is_not(None), Delivery.due_at > func.now())
+_ROOM = func.greatest(bindparam("at_once", type_=Integer) - _BUSY.scalar_subquery(), 0)
+_LEASE_DUE = Prepared(
+    update(Delivery)
+    .where(Delivery.id.in_(_ITS.where(Delivery.due_at <= func.now()).order_by(Delivery.due_at).limit(_ROOM)))
+    .values(lease_id=bindparam("lease"), due_at=func.now() + bindparam("length", type_=INTERVAL))
+    .returning(*columns_of(Delivery))
+)
+
+
+def lease_length(settings: Settings) -> timedelta:
+    return timedelta(seconds=settings.webhook_timeout_seconds) + LEASE_MARGIN
+
 
 @job("send_webhooks")
 async def send_due(ctx: Context, endpoint_id: UUID) -> None:
-    awake = func.coalesce(Endpoint.resting_until, func.now()) <= func.now()
+    length, at_once = lease_length(ctx.settings), ctx.settings.webhook_requests_at_once
     async with ctx.write() as tx:
-        endpoint = await _lock(tx, endpoint_id, Endpoint.disabled_reason.is_(None), awake)
+        endpoint = await _LOCK_IF_READY.first(tx, endpoint=endpoint_id)
         if endpoint is None:
             return
-        its = select(Delivery.id).where(Delivery.endpoint_id == endpoint_id)
-        busy = (await tx.scalars(its.where(Delivery.lease_id.is_not(None), Delivery.due_at > func.now()))).all()
-        room = max(ctx.settings.webhook_requests_at_once - len(busy), 0)
-        due = await tx.scalars(its.where(Delivery.due_at <= func.now()).order_by(Delivery.due_at).limit(room))
-        leased = await lease(ctx, tx, endpoint_id, due.all())
+        if leased := await _LEASE_DUE.all(tx, endpoint=endpoint_id, at_once=at_once, lease=new_id(), length=length):
+            await send_due.enqueue(tx, endpoint_id, delay=length)
     for delivery in leased:
         ctx.use(Background).start(_attempt_and_go_on(ctx, endpoint, delivery))
-
-
-async def lease(ctx: Context, tx: Tx, endpoint_id: UUID, delivery_ids: Sequence[UUID]) -> Sequence[Delivery]:
-    if not delivery_ids:
-        return []
-    length = timedelta(seconds=ctx.settings.webhook_timeout_seconds) + LEASE_MARGIN
-    await send_due.enqueue(tx, endpoint_id, delay=length)
-    leasing = update(Delivery).where(among(Delivery.id, delivery_ids))
-    return (await tx.scalars(leasing.values(lease_id=new_id(), due_at=func.now() + length).returning(Delivery))).all()
 
 
 async def _attempt_and_go_on(ctx: Context, endpoint: Endpoint, leased: Delivery) -> None:
@@ -67,7 +77,7 @@ async def _attempt_and_go_on(ctx: Context, endpoint: Endpoint, leased: Delivery)
 async def make_attempt(ctx: Context, sent_to: Endpoint, leased: Delivery) -> None:
     attempt = await send(ctx, sent_to, leased)
     async with ctx.write() as tx:
-        endpoint = await _lock(tx, sent_to.id)
+        endpoint = await tx.scalar(select(Endpoint).filter_by(id=sent_to.id).with_for_update(key_share=True))
         delivery = await tx.scalar(select(Delivery).filter_by(id=leased.id, lease_id=leased.lease_id).with_for_update())
         if endpoint is None or delivery is None:  # deleted, erased or taken over meanwhile
             return
@@ -77,11 +87,6 @@ async def make_attempt(ctx: Context, sent_to: Endpoint, leased: Delivery) -> Non
         await _settle(tx, delivery, attempt, may_retry=not (is_test or gone))
         if not (is_test or moved):
             await _note_health(tx, endpoint, delivery, attempt)
-
-
-async def _lock(tx: Tx, endpoint_id: UUID, *conditions: ColumnElement[bool]) -> Endpoint | None:
-    query = select(Endpoint).where(Endpoint.id == endpoint_id, *conditions)
-    return await tx.scalar(query.with_for_update(key_share=True))
 
 
 async def _settle(tx: Tx, delivery: Delivery, attempt: Attempt, *, may_retry: bool) -> None:

@@ -102,6 +102,6 @@ class Delivery(TenantRow):
     """Its place in the retry schedule, which a redelivery starts again."""
     attempts: Mapped[list[dict[str, Any]]] = mapped_column(JSONB, server_default="[]")
 
-    @property
-    def payload(self) -> dict[str, Any]:
-        return {"type": self.event, "timestamp": self.created_at.isoformat(), "data": self.data}
+
+def payload_of(delivery: Delivery) -> dict[str, Any]:
+    return {"type": delivery.event, "timestamp": delivery.created_at.isoformat(), "data": delivery.data}

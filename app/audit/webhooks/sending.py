@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from app.audit.webhooks.models import Delivery, Endpoint
+from app.audit.webhooks.models import Delivery, Endpoint, payload_of
 from app.audit.webhooks.signing import signed_headers
 from app.core.context import Context
 from app.core.models import now
@@ -39,7 +39,7 @@ class Attempt:
 
 
 async def send(ctx: Context, endpoint: Endpoint, delivery: Delivery) -> Attempt:
-    body = json.dumps(delivery.payload, separators=(",", ":")).encode()
+    body = json.dumps(payload_of(delivery), separators=(",", ":")).encode()
     headers = {"Content-Type": "application/json", **signed_headers(endpoint, Delivery.format_id(delivery.id), body)}
     started_at, started = now(), time.perf_counter()
     status, error, rest = None, None, timedelta()

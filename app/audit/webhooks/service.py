@@ -9,7 +9,7 @@ from uuid import UUID
 import httpx
 from sqlalchemy import Select, func, select
 
-from app.audit.webhooks.delivery import lease, make_attempt, send_due
+from app.audit.webhooks.delivery import lease_length, make_attempt, send_due
 from app.audit.webhooks.models import Delivery, Endpoint, WebhookDeliveryStatus, WebhookDisabledReason, WebhookEvent
 from app.audit.webhooks.signing import new_ref_key, new_secret
 from app.core.audit_trail import AuditAction, record
@@ -17,7 +17,7 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import invalid
-from app.core.models import now
+from app.core.models import new_id, now
 from app.core.outbound import Outbound, OutboundError
 from app.tenancy.models import ApiClient, Organization
 
@@ -94,9 +94,11 @@ async def send_test(ctx: Context, endpoint_id: UUID) -> Delivery:
         endpoint = await _lock_endpoint(tx, endpoint_id)
         data = {"endpointId": Endpoint.format_id(endpoint.id)}
         test = Delivery(endpoint_id=endpoint.id, client_id=endpoint.client_id, event=WebhookEvent.TEST, data=data)
-        [leased] = await lease(ctx, tx, endpoint.id, [(await tx.insert(test)).id])
-    await make_attempt(ctx, endpoint, leased)
-    return await ctx.get(Delivery, leased.id)
+        test.assign({"lease_id": new_id(), "due_at": func.now() + lease_length(ctx.settings)})
+        await tx.insert(test)
+        await send_due.enqueue(tx, endpoint.id, delay=lease_length(ctx.settings))
+    await make_attempt(ctx, endpoint, test)
+    return await ctx.get(Delivery, test.id)
 
 
 async def redeliver(tx: Tx, delivery_id: UUID) -> Delivery:

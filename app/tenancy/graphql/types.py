@@ -4,7 +4,6 @@ from uuid import UUID
 
 import strawberry
 
-from app.core.context import Context
 from app.core.graphql import Info, Node, about, described, parse_optional_id, public_id
 from app.tenancy import models
 from app.tenancy.scope import Scope
@@ -65,6 +64,7 @@ class ApiClient(Node):
 @strawberry.type(description="A client's or a member's key. The secret itself is shown once, when it is created.")
 class ApiKey(Node):
     model = models.ApiKey
+    for_admins = True
 
     name: str | None = described("A label for people.")
     hint: str = described("The key's last four characters.")
@@ -84,11 +84,6 @@ class ApiKey(Node):
             client_id=row.client_id,
             member_id=row.member_id,
         )
-
-    @classmethod
-    async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        ctx.caller.require_admin()
-        return await super().fetch(ctx, given_id)
 
     @strawberry.field(description="The client that it belongs to, if it is a client's.")
     async def api_client(self, info: Info) -> ApiClient | None:

@@ -13,6 +13,7 @@ from app.audit.webhooks.models import (
     WebhookDeliveryStatus,
     WebhookDisabledReason,
     WebhookEvent,
+    payload_of,
 )
 from app.audit.webhooks.signing import in_grace
 from app.core.graphql import Info, Node, described, public_id, publish_enum
@@ -111,7 +112,7 @@ class WebhookDelivery(Node):
         return cls(
             id=public_id(cls.model, row.id),
             event=WebhookEvent(row.event),
-            payload=JSON(row.payload),
+            payload=JSON(payload_of(row)),
             status=WebhookDeliveryStatus(row.status),
             attempts=[WebhookAttempt.of(logged) for logged in row.attempts],
             next_attempt_at=None if row.lease_id else row.due_at,
