@@ -100,8 +100,8 @@ class Fixture:
         return (await self._observe(USER, self.size // 50))["conversation"]["id"]
 
     async def new_file(self) -> str:
-        """A text file of `size` sentences."""
-        text = " ".join(sentence() for _ in range(self.size))
+        """A text file of a tenth of `size` sentences."""
+        text = " ".join(sentence() for _ in range(self.size // 10))
         return (await self.ours.client.upload(USER, "notes.txt", text.encode()))["id"]
 
     async def new_member(self) -> str:
