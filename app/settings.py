@@ -123,6 +123,7 @@ class Settings(BaseSettings):
     max_history_characters: PositiveInt = 48_000
     max_run_seconds: PositiveFloat = 300
     max_run_steps: PositiveInt = 10
+    max_team_steps: PositiveInt = 10
     max_run_tokens: PositiveInt = 500_000
     max_reply_tokens: PositiveInt = 8_192
     max_approval_hours: PositiveFloat = 24

@@ -11,12 +11,18 @@ from urllib.parse import urlsplit
 from benchmarks import database
 from benchmarks.client import ERASURE_PREVIEW, MEMORY_ADD, OBSERVE, Forgetwell, scope
 from benchmarks.server import Server, start_server
-from benchmarks.stub_model import stub_model
+from benchmarks.stub_model import SAVE_REQUEST, stub_model
 
 USER = "subject"
 MEMBER_CREATE = "mutation($input: MemberCreateInput!) { memberCreate(input: $input) { member { id } } }"
 KEY_CREATE = "mutation($input: ApiKeyCreateInput!) { apiKeyCreate(input: $input) { apiKey { id } } }"
-RUN_CREATE = "mutation($input: RunCreateInput!) { runCreate(input: $input) { run { id status } } }"
+RUN_CREATE = (
+    "mutation($input: RunCreateInput!) { runCreate(input: $input) { run { id status pendingApprovals { id } } } }"
+)
+TEAM_RUN_CREATE = "mutation($input: TeamRunCreateInput!) { teamRunCreate(input: $input) { teamRun { id } } }"
+APPROVE_FOR_GOOD = """mutation($id: ID!) {
+  approvalDecide(input: {id: $id, approve: true, standing: true}) { standingApproval { id } }
+}"""
 ENDPOINTS = "{ webhookEndpoints(first: 1) { nodes { id } } }"
 ENDPOINT_TEST = "mutation($id: ID!) { webhookEndpointTest(input: {id: $id}) { delivery { id } } }"
 
@@ -116,6 +122,24 @@ class Fixture:
         if run["status"] != "COMPLETED":
             raise RuntimeError(f"A run ended as {run['status']}, so the time of runs would mean nothing.")
         return run["id"]
+
+    async def agent(self) -> str:
+        """One that is not the default."""
+        return (await self.ours.client.call("{ agents(last: 1) { nodes { id } } }"))["nodes"][0]["id"]
+
+    async def team(self) -> list[str]:
+        return [await self.agent()]
+
+    async def new_team_run(self) -> str:
+        input = {"scope": scope(USER), "goal": sentence(), "agentIds": await self.team()}
+        return (await self.ours.client.call(TEAM_RUN_CREATE, input=input))["teamRun"]["id"]
+
+    async def new_approval(self) -> str:
+        run = (await self.ours.client.call(RUN_CREATE, input={"scope": scope(USER), "message": SAVE_REQUEST}))["run"]
+        return run["pendingApprovals"][0]["id"]
+
+    async def new_standing_approval(self) -> str:
+        return (await self.ours.client.call(APPROVE_FOR_GOOD, id=await self.new_approval()))["standingApproval"]["id"]
 
     async def new_preview(self) -> str:
         """Of a new end user, with a tenth of `size` messages."""

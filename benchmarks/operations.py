@@ -16,6 +16,7 @@ PREVIEW = "token total stores { store count samples }"
 RECEIPT = "deletedTotal complete jws"
 PRIVACY = "enforced capabilities { capability retention }"
 CHANGED_PRIVACY = f"inferencePrivacy {{ {PRIVACY} }}"
+TEAM_RUN = {"scope": SCOPE, "goal": Fixture.new_text, "agentIds": Fixture.team}
 STUB_MODEL = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": Fixture.stub_url}
 
 
@@ -66,6 +67,22 @@ OPERATIONS: list[Entry] = [
     Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
     Call("run", "status reply", id=Fixture.new_run),
     Call("runEvents, of a run that has ended", "cursor", runId=Fixture.new_run),
+    Call("runs", page("status reply toolCalls { tool }"), endUserRef=USER, first=10),
+    Call("runCancel, of a run that has ended", "run { status }", input={"id": Fixture.new_run}),
+    Call("agentCreate", "agent { id }", input={"name": "Helper"}),
+    Call("agent", "name tools { name approval }", id=Fixture.agent),
+    Call("agents", page("name"), first=10),
+    AdminCall("agentUpdate", "agent { id }", input={"id": Fixture.agent, "name": Fixture.new_text}),
+    AdminCall("agentDeletePreview", PREVIEW, id=Fixture.agent),
+    Call("approvalDecide", "run { reply }", input={"id": Fixture.new_approval, "approve": True}),
+    Call("approvals", page("tool arguments run { status }"), first=10),
+    Call("standingApprovalRevoke", "deletedId", input={"id": Fixture.new_standing_approval}),
+    Call("standingApprovals", page("tool"), first=10),
+    Call("teamRunCreate, of three runs", "teamRun { summary }", input=TEAM_RUN),
+    Call("teamRun", "status summary steps { task run { reply } }", id=Fixture.new_team_run),
+    Call("teamRuns", page("status summary"), first=10),
+    Call("teamRunCancel, of one that has ended", "teamRun { status }", input={"id": Fixture.new_team_run}),
+    Call("teamRunDelete", "deletedId", input={"id": Fixture.new_team_run}),
     AdminCall("providerUnbind", CHANGED_PRIVACY, input={"capability": "CHAT"}),
     # After the runs and erasures, which are timed with no endpoint.
     AdminCall("webhookEndpointCreate", "secret", input={"url": Fixture.webhook_url, "events": ["ROUTE_VIOLATED"]}),

@@ -7,6 +7,9 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+SAVE_REQUEST = "Please save this."
+
+_SAVE = {"id": "1", "function": {"name": "memory_save", "arguments": '{"text": "Likes night trains."}'}}
 _MESSAGE = {"role": "assistant", "content": "Noted."}
 _REPLY = {"model": "stub", "choices": [{"message": _MESSAGE, "finish_reason": "stop"}]}
 _CHUNK = {"model": "stub", "choices": [{"delta": _MESSAGE, "finish_reason": "stop"}]}
@@ -21,10 +24,12 @@ async def stub_model(think: Callable[[], Awaitable[None]] | None = None) -> Asyn
     """Yields the root of its OpenAI-compatible API, which also accepts webhooks. Each answer waits for `think`."""
 
     async def complete(request: web.Request) -> web.Response:
-        is_streamed = (await request.json()).get("stream")
+        body = await request.json()
+        if body["messages"][-1]["content"] == SAVE_REQUEST:
+            return web.json_response({"choices": [{"message": {"tool_calls": [_SAVE]}}]})
         if think:
             await think()
-        if is_streamed:
+        if body.get("stream"):
             return web.Response(
                 text=f"data: {json.dumps(_CHUNK)}\n\ndata: [DONE]\n\n", content_type="text/event-stream"
             )

@@ -25,7 +25,7 @@ async def attach(ctx: Context, tx: Tx, run: Run, file_ids: Sequence[UUID]) -> No
     ctx.limits.check("The number of `fileIds`", len(file_ids), "max_run_files")
     files = await get_own_files(tx, file_ids)
     for file in files:
-        if (file.client_id, file.agent_id) != (run.client_id, run.agent_id):
+        if file.client_id != run.client_id or (file.agent_id != run.agent_id and not run.team_run_id):
             raise not_found("file with this agent")
         if needs_describing(file):
             await check_describable(ctx, tx, file)
@@ -48,10 +48,11 @@ async def describe_attached_images(ctx: Context, run: Run) -> None:
 
 
 def select_readable(run: Run) -> Select[File]:
-    """Its end user's files with its agent, and whatever was attached in its thread."""
+    """Its end user's files with its agent, whatever was attached in its thread, and what its team wrote."""
     attached = select(Attachment.file_id).join(Run).where(Run.conversation_id == run.conversation_id)
     own = and_(File.end_user_id == run.end_user_id, File.agent_id == run.agent_id)
-    return FILES.where(or_(own, File.id.in_(attached)))
+    by_team = [File.run_id.in_(select(Run.id).where(Run.team_run_id == run.team_run_id))] if run.team_run_id else []
+    return FILES.where(or_(own, File.id.in_(attached), *by_team))
 
 
 @chore("discard_unused_files")

@@ -18,6 +18,7 @@ from app.conversations.models import Message
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError
+from app.core.jobs import JOBS
 from app.core.models import TenantRow, new_id, now
 from app.core.prepared import Prepared, any_of, columns_of
 from app.core.registry import Store
@@ -27,6 +28,9 @@ from app.settings import Settings
 
 READABLE: list[type[TenantRow]] = [Memory, Message, File]
 """The stores that `Run.read_ids` can point into."""
+
+ADVANCE_TEAM_RUN = "advance_team_run"
+"""Reached by name, since that job starts runs."""
 
 _THIS_RUN = update(Run).where(Run.id == bindparam("run"))
 _RENEW = Prepared(
@@ -83,7 +87,7 @@ async def require_lease(run: Run, tx: Tx) -> None:
 async def pause(tx: Tx, run: Run, *, until: datetime) -> None:
     values = {"status": RunStatus.AWAITING_APPROVAL, "deadline_at": until, "lease_id": None, "lease_ends_at": None}
     await tx.execute(update(Run).where(Run.id == run.id).values(values))
-    await announce(tx, run.id)
+    await announce(tx, *filter(None, (run.id, run.team_run_id)))
 
 
 async def end(tx: Tx, run_id: UUID, status: RunStatus, reason: AppError | str | None = None) -> None:
@@ -91,6 +95,8 @@ async def end(tx: Tx, run_id: UUID, status: RunStatus, reason: AppError | str | 
     code, message = (reason.code, reason.message) if isinstance(reason, AppError) else (None, reason)
     if run := await _END.first(tx, run=run_id, status=status, error_code=code, error_message=message, ended_at=now()):
         await publish.run_ended(tx, run)
+        if run.team_run_id:
+            await JOBS[ADVANCE_TEAM_RUN].enqueue(tx, run.team_run_id)
         if status is RunStatus.COMPLETED:
             await announce(tx, run.id)
         else:

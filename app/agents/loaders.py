@@ -1,6 +1,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from sqlalchemy import Select, select
@@ -10,6 +10,8 @@ from app.conversations.models import Message, Role
 from app.core.database import Tx, among
 from app.files.models import File
 
+T = TypeVar("T")
+
 
 async def messages_by_run(tx: Tx, run_ids: Sequence[UUID], role: Role) -> dict[UUID, Message]:
     query = select(Message).where(among(Message.run_id, run_ids), Message.role == role)
@@ -17,22 +19,23 @@ async def messages_by_run(tx: Tx, run_ids: Sequence[UUID], role: Role) -> dict[U
 
 
 async def calls_by_run(tx: Tx, run_ids: Sequence[UUID]) -> dict[UUID, list[ToolCall]]:
-    found: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
-    for call in await tx.scalars(select(ToolCall).where(among(ToolCall.run_id, run_ids)).order_by(ToolCall.position)):
-        found[call.run_id].append(call)
-    return found
+    return await grouped(
+        tx, select(ToolCall.run_id, ToolCall).where(among(ToolCall.run_id, run_ids)).order_by(ToolCall.position)
+    )
 
 
 async def attached_files_by_run(tx: Tx, run_ids: Sequence[UUID]) -> dict[UUID, list[File]]:
-    return await _files_by(tx, select(Attachment.run_id, File).join(File).where(among(Attachment.run_id, run_ids)))
+    query = select(Attachment.run_id, File).join(File).where(among(Attachment.run_id, run_ids))
+    return await grouped(tx, query.order_by(File.id))
 
 
 async def written_files_by_run(tx: Tx, run_ids: Sequence[UUID]) -> dict[UUID, list[File]]:
-    return await _files_by(tx, select(File.run_id, File).where(among(File.run_id, run_ids)))
+    return await grouped(tx, select(File.run_id, File).where(among(File.run_id, run_ids)).order_by(File.id))
 
 
-async def _files_by(tx: Tx, query: Select[Any, File]) -> dict[UUID, list[File]]:
-    found: defaultdict[UUID, list[File]] = defaultdict(list)
-    for run_id, file in await tx.execute(query.order_by(File.id)):
-        found[run_id].append(file)
+async def grouped(tx: Tx, query: Select[Any, T]) -> dict[UUID, list[T]]:
+    """The second column, in lists by the first."""
+    found: defaultdict[UUID, list[T]] = defaultdict(list)
+    for key, row in await tx.execute(query):
+        found[key].append(row)
     return found

@@ -129,7 +129,7 @@ async def _take_step(turn: Turn, recalled_ids: list[UUID], trace: Trace, stream:
             ctx,
             prompt.messages,
             model=turn.agent.model,
-            tools=offered_tools(turn.agent),
+            tools=offered_tools(turn.agent) if run.uses_tools else (),
             max_output_tokens=settings.max_reply_tokens,
             on_text=on_text,
             origin=Origin(agent_id=run.agent_id, run_id=run.id),
@@ -152,7 +152,7 @@ async def _take_step(turn: Turn, recalled_ids: list[UUID], trace: Trace, stream:
 
 async def _store_reply(tx: Tx, turn: Turn, reply: Reply) -> None:
     """Locks are taken in every writer's order: space, conversation, run."""
-    learns = turn.agent.learns_from_runs
+    learns = turn.agent.learns_from_runs and not turn.run.team_run_id  # a team's work stays within the team run
     space = await open_space(tx, await resolve_scope(tx, turn.scope, writing=True)) if learns else None
     thread = await conversations.make_room(tx, turn.run.conversation_id, room=1)
     said = [conversations.NewMessage(reply.text, Role.ASSISTANT)]

@@ -41,14 +41,17 @@ class Run(TenantRow):
         belongs_to("conversations", "conversation_id"),
         index("conversation_id", "id"),
         index("end_user_id"),
+        index("team_run_id", postgresql_where=text("team_run_id IS NOT NULL")),
     )
 
     client_id: Mapped[UUID]
     end_user_id: Mapped[UUID]
     agent_id: Mapped[UUID]
     conversation_id: Mapped[UUID]
+    team_run_id: Mapped[UUID | None]
     status: Mapped[str]
     thread_history: Mapped[bool]
+    uses_tools: Mapped[bool]
     recalled_ids: Mapped[list[UUID] | None] = mapped_column(ARRAY(Uuid))
     """The memories that were recalled for its message. None until that is done."""
     read_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid))

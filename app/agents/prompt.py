@@ -8,6 +8,7 @@ from uuid import UUID
 from app.agents.attachments import list_attached
 from app.agents.history import load_history
 from app.agents.models import ToolCall
+from app.agents.teams.briefing import brief
 from app.agents.tools import TOOLS
 from app.agents.tools.files import file_lines
 from app.agents.trace import Trace
@@ -37,6 +38,9 @@ async def build_prompt(tx: Tx, turn: Turn, recalled_ids: list[UUID], trace: Trac
     system = [turn.agent.instructions or _DEFAULT_INSTRUCTIONS, _RULES.format(today=now().date())]
     if memories := await list_memories(tx, recalled_ids):
         system.append(f"<memories>\n{context_block(memories)}</memories>")
+    team = await brief(tx, turn.run) if turn.run.team_run_id else None
+    if team:
+        system.append(team.text)
     if attached := await list_attached(tx, turn.run):
         system.append(f"{_ATTACHED}\n<data>\n{file_lines(attached)}</data>")
     said = [*(await load_history(tx, turn.ctx.settings, turn.message) if turn.run.thread_history else ()), turn.message]
@@ -48,7 +52,7 @@ async def build_prompt(tx: Tx, turn: Turn, recalled_ids: list[UUID], trace: Trac
             messages += [
                 {"role": "tool", "tool_call_id": call.call_id, "content": await _result(tx, call)} for call in calls
             ]
-    shown = {row_id for call in trace.calls for row_id in call.result_ids or ()}
+    shown = {row_id for call in trace.calls for row_id in call.result_ids or ()}.union(team.read_ids if team else ())
     return Prompt(messages, shown | {memory.id for memory in memories} | {message.id for message in said})
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, bindparam, select
 
 from app.agents import lifecycle
 from app.agents.attachments import attach
@@ -23,11 +23,12 @@ from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.jobs import job
 from app.core.models import now
-from app.core.prepared import Inserter
+from app.core.prepared import Inserter, Prepared
 from app.inference.gateway import Capability, Gateway
 from app.tenancy.models import Agent, EndUser
-from app.tenancy.scope import Scope, ensure_end_user, owned_within, resolve_scope
+from app.tenancy.scope import Place, Scope, ensure_end_user, owned_within, resolve_scope
 
+_MODEL = Prepared(select(Agent.model).where(Agent.id == bindparam("agent")))
 _insert_runs = Inserter(Run)
 
 
@@ -44,23 +45,45 @@ async def create_run(
     ctx.limits.check_text("message", message)
     async with ctx.write() as tx:
         place = await resolve_scope(tx, scope, writing=True)
-        await ctx.use(Gateway).check(tx, Capability.CHAT, model=(await tx.get_row(Agent, place.agent_id)).model)
-        end_user_id = await ensure_end_user(tx, place)
-        thread = await conversations.open_conversation(tx, place, end_user_id, conversation_key, room=1)
-        owners = {"client_id": place.client_id, "end_user_id": end_user_id, "agent_id": place.agent_id}
-        [run] = await _insert_runs(
-            tx,
-            [lifecycle.new_leg(ctx.settings)],
-            **owners,
-            conversation_id=thread.id,
-            thread_history=thread_history,
-            read_ids=list(file_ids),
+        run = await start_run(
+            ctx, tx, place, message, key=conversation_key, thread_history=thread_history, file_ids=file_ids
         )
-        await attach(ctx, tx, run, file_ids)
-        await conversations.append_messages(tx, thread, [conversations.NewMessage(message)], run_id=run.id)
-        await watch_over(ctx, tx, run)
     assert place.ref
     return await set_going(ctx, run, place.ref, wait=wait)
+
+
+async def start_run(
+    ctx: Context,
+    tx: Tx,
+    place: Place,
+    message: str,
+    *,
+    key: str | None = None,
+    thread_history: bool = False,
+    uses_tools: bool = True,
+    file_ids: Sequence[UUID] = (),
+) -> Run:
+    """Store a run and its message, with a lease for `set_going` to use after the commit."""
+    await ctx.use(Gateway).check(tx, Capability.CHAT, model=(await _MODEL.first(tx, agent=place.agent_id)).model)
+    end_user_id = await ensure_end_user(tx, place)
+    thread = await conversations.open_conversation(tx, place, end_user_id, key, room=1)
+    rows: list[Run] = await _insert_runs(
+        tx,
+        [lifecycle.new_leg(ctx.settings)],
+        client_id=place.client_id,
+        end_user_id=end_user_id,
+        agent_id=place.agent_id,
+        conversation_id=thread.id,
+        team_run_id=place.team_run_id,
+        thread_history=thread_history,
+        uses_tools=uses_tools,
+        read_ids=list(file_ids),
+    )
+    [run] = rows
+    await attach(ctx, tx, run, file_ids)
+    await conversations.append_messages(tx, thread, [conversations.NewMessage(message)], run_id=run.id)
+    await watch_over(ctx, tx, run)
+    return run
 
 
 async def set_going(ctx: Context, run: Run, ref: str, *, wait: bool) -> Run:

@@ -26,7 +26,7 @@ class Turn:
 
     @property
     def scope(self) -> Scope:
-        return Scope(agent_id=self.run.agent_id)
+        return Scope(agent_id=self.run.agent_id, team_run_id=self.run.team_run_id)
 
     @property
     def owners(self) -> dict[str, UUID]:

@@ -11,6 +11,7 @@ from app.agents.graphql.agents import AgentMutations, AgentQueries
 from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
+from app.agents.graphql.teams import TeamRunMutations, TeamRunQueries
 from app.audit.graphql import AuditQueries
 from app.audit.webhooks.graphql.operations import WebhookMutations, WebhookQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
@@ -36,6 +37,7 @@ class Query(
     FileQueries,
     AgentQueries,
     RunQueries,
+    TeamRunQueries,
     ApprovalQueries,
     PreviewQueries,
     ReceiptQueries,
@@ -59,6 +61,7 @@ class Mutation(
     FileMutations,
     AgentMutations,
     RunMutations,
+    TeamRunMutations,
     ApprovalMutations,
     ErasureMutations,
     InferenceMutations,

@@ -19,18 +19,23 @@ class Role(StrEnum):
 
 class Conversation(TenantRow):
     __tablename__ = "conversations"
-    __store__ = Store("conversation", "cnv", client="client_id", end_user="end_user_id")
+    __store__ = Store(
+        "conversation", "cnv", client="client_id", end_user="end_user_id", part_of=("team_run_id", "team_runs")
+    )
     __table_args__ = (
         belongs_to("end_users", "end_user_id"),
         belongs_to("agents", "agent_id"),
         index("end_user_id", "agent_id", "key_hash", unique=True),
         index("client_id", "id"),
         index("agent_id"),
+        belongs_to("team_runs", "team_run_id"),
+        index("team_run_id", postgresql_where=text("team_run_id IS NOT NULL")),
     )
 
     client_id: Mapped[UUID]
     end_user_id: Mapped[UUID]
     agent_id: Mapped[UUID]
+    team_run_id: Mapped[UUID | None]
     key: Mapped[str | None] = mapped_column(Sealed)
     key_hash: Mapped[bytes | None]
     title: Mapped[str | None] = mapped_column(Sealed)

@@ -43,14 +43,18 @@ class Space(TenantRow):
     __table_args__ = (
         belongs_to("end_users", "end_user_id"),
         belongs_to("agents", "agent_id"),
-        index("end_user_id", "agent_id", "client_id", unique=True, postgresql_nulls_not_distinct=True),
+        belongs_to("team_runs", "team_run_id"),
+        index("team_run_id", postgresql_where=text("team_run_id IS NOT NULL")),
+        index("end_user_id", "agent_id", "client_id", "team_run_id", unique=True, postgresql_nulls_not_distinct=True),
         index("agent_id"),
     )
 
     client_id: Mapped[UUID]
     end_user_id: Mapped[UUID | None]
     """None for the facts that an agent shares among one client's users."""
-    agent_id: Mapped[UUID]
+    agent_id: Mapped[UUID | None]
+    team_run_id: Mapped[UUID | None]
+    """Set, in place of an agent, for what a team run's agents save."""
     version: Mapped[int] = mapped_column(default=0)
     """Counts changes. Each added or changed memory takes the next number, so a cache can ask for what is new."""
     size: Mapped[int] = mapped_column(default=0)

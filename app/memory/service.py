@@ -48,7 +48,7 @@ async def add_facts(tx: Tx, scope: Scope, facts: Sequence[NewFact], idempotency_
     async for number, fact in paced(enumerate(facts)):
         _check_fields(tx.limits, f"memories[{number}].", vars(fact))
     place = await resolve_scope(tx, scope, writing=True, for_facts=True)
-    space = await open_space(tx, place, shared=place.shares_facts)
+    space = await open_space(tx, place, for_facts=True)
     writer_id = space.end_user_id or (await ensure_end_user(tx, place) if place.ref else None)
     if idempotency_key is None:
         return await _store_facts(tx, space, writer_id, facts)

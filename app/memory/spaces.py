@@ -1,5 +1,6 @@
 """Finding a scope's space, and numbering the changes to it."""
 
+from enum import Enum, auto
 from uuid import UUID
 
 from sqlalchemy import BigInteger, bindparam, func, or_, select, update
@@ -12,15 +13,25 @@ from app.memory.models import Space
 from app.tenancy.models import EndUser
 from app.tenancy.scope import Place, ensure_end_user
 
+
+class _Kind(Enum):
+    OWN = auto()
+    SHARED = auto()
+    TEAM = auto()
+
+
 _OF_AGENT = select(Space.__table__).where(Space.agent_id == bindparam("agent"), Space.client_id == bindparam("client"))
 _END_USER = select(EndUser.id).where(
     EndUser.ref_hash == bindparam("ref_hash"), EndUser.client_id == bindparam("client")
 )
-_OWN = _OF_AGENT.where(Space.end_user_id == _END_USER.scalar_subquery())
-_SHARED = _OF_AGENT.where(Space.end_user_id.is_(None))
+_QUERIES = {
+    _Kind.OWN: _OF_AGENT.where(Space.end_user_id == _END_USER.scalar_subquery()),
+    _Kind.SHARED: _OF_AGENT.where(Space.end_user_id.is_(None)),
+    _Kind.TEAM: select(Space.__table__).where(Space.team_run_id == bindparam("team_run")),
+}
 _FIND = {
-    (shared, lock): Prepared(query.with_for_update(key_share=True) if lock else query)
-    for shared, query in ((False, _OWN), (True, _SHARED))
+    (kind, lock): Prepared(query.with_for_update(key_share=True) if lock else query)
+    for kind, query in _QUERIES.items()
     for lock in (False, True)
 }
 _ADVANCE = Prepared(
@@ -34,25 +45,32 @@ _ADVANCE = Prepared(
 )
 
 
-async def _find(tx: Tx, place: Place, *, shared: bool, lock: bool) -> Space | None:
-    space: Space | None = await _FIND[shared, lock].first(
-        tx, agent=place.agent_id, ref_hash=place.ref_hash, client=place.client_id
+def _kinds(place: Place) -> list[_Kind]:
+    """Those that a scope reads. New facts go to the last."""
+    has = {_Kind.OWN: place.ref, _Kind.SHARED: place.shares_facts, _Kind.TEAM: place.team_run_id}
+    return [kind for kind, present in has.items() if present]
+
+
+async def _find(tx: Tx, place: Place, kind: _Kind, *, lock: bool) -> Space | None:
+    space: Space | None = await _FIND[kind, lock].first(
+        tx, agent=place.agent_id, ref_hash=place.ref_hash, client=place.client_id, team_run=place.team_run_id
     )
     return space
 
 
 async def list_spaces(tx: Tx, place: Place) -> list[Space]:
-    """The spaces that a scope reads: its end user's own, and its agent's shared one."""
-    kinds = [False] * (place.ref is not None) + [True] * place.shares_facts
-    return [space for shared in kinds if (space := await _find(tx, place, shared=shared, lock=False))]
+    return [space for kind in _kinds(place) if (space := await _find(tx, place, kind, lock=False))]
 
 
-async def open_space(tx: Tx, place: Place, *, shared: bool = False) -> Space:
-    """Lock a space for writing, creating it and its end user on first use."""
-    while not (space := await _find(tx, place, shared=shared, lock=True)):
-        end_user_id = None if shared else await ensure_end_user(tx, place)
-        values = {"client_id": place.client_id, "end_user_id": end_user_id, "agent_id": place.agent_id}
-        await tx.execute(insert(Space).on_conflict_do_nothing(), values)
+async def open_space(tx: Tx, place: Place, *, for_facts: bool = False) -> Space:
+    """Lock a space for writing, creating it and its end user on first use. All but facts go to the end user's own."""
+    kind = _kinds(place)[-1] if for_facts else _Kind.OWN
+    while not (space := await _find(tx, place, kind, lock=True)):
+        end_user_id = None if kind is _Kind.SHARED else await ensure_end_user(tx, place)
+        whose = {"team_run_id": place.team_run_id} if kind is _Kind.TEAM else {"agent_id": place.agent_id}
+        await tx.execute(
+            insert(Space).on_conflict_do_nothing(), {"client_id": place.client_id, "end_user_id": end_user_id, **whose}
+        )
     return space
 
 

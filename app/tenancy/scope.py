@@ -30,6 +30,8 @@ class Scope:
     ref: str | None = None
     agent_id: UUID | None = None
     client_id: UUID | None = None
+    team_run_id: UUID | None = None
+    """Set only by the server, for the steps of a team run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Place:
     agent_id: UUID
     client_id: UUID
     shares_facts: bool
+    team_run_id: UUID | None
 
 
 def check_ref(ref: str, field: str = "endUserRef") -> str:
@@ -76,7 +79,7 @@ async def resolve_scope(tx: Tx, scope: Scope, *, writing: bool, for_facts: bool 
         raise AppError(ErrorCode.END_USER_REQUIRED, "Say whose this is, with `endUserRef` or the X-End-User header.")
     ref_hash = None if ref is None else caller.hash_ref(ref)
     client_id = client_id or await _infer_client(tx, ref_hash, exactly=writing or shares_facts)
-    return Place(ref, ref_hash, scope.agent_id or caller.default_agent_id, client_id, shares_facts)
+    return Place(ref, ref_hash, scope.agent_id or caller.default_agent_id, client_id, shares_facts, scope.team_run_id)
 
 
 async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUID:

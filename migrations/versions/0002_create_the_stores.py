@@ -249,48 +249,6 @@ def upgrade():
         op.f("webhook_endpoints_org_id_client_id_idx"), "webhook_endpoints", ["org_id", "client_id"], unique=False
     )
     op.create_table(
-        "conversations",
-        sa.Column("org_id", sa.Uuid(), nullable=False),
-        sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("client_id", sa.Uuid(), nullable=False),
-        sa.Column("end_user_id", sa.Uuid(), nullable=False),
-        sa.Column("agent_id", sa.Uuid(), nullable=False),
-        sa.Column("key", sa.LargeBinary(), nullable=True),
-        sa.Column("key_hash", sa.LargeBinary(), nullable=True),
-        sa.Column("title", sa.LargeBinary(), nullable=True),
-        sa.Column("meta", sa.LargeBinary(), nullable=True),
-        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("last_position", sa.BigInteger(), nullable=False),
-        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["org_id", "agent_id"],
-            ["agents.org_id", "agents.id"],
-            name=op.f("conversations_org_id_agent_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.ForeignKeyConstraint(
-            ["org_id", "end_user_id"],
-            ["end_users.org_id", "end_users.id"],
-            name=op.f("conversations_org_id_end_user_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("conversations_pkey")),
-    )
-    op.create_index(op.f("conversations_org_id_agent_id_idx"), "conversations", ["org_id", "agent_id"], unique=False)
-    op.create_index(
-        op.f("conversations_org_id_client_id_id_idx"), "conversations", ["org_id", "client_id", "id"], unique=False
-    )
-    op.create_index(
-        op.f("conversations_org_id_end_user_id_agent_id_key_hash_idx"),
-        "conversations",
-        ["org_id", "end_user_id", "agent_id", "key_hash"],
-        unique=True,
-    )
-    op.create_index(
-        op.f("conversations_org_id_written_xid_idx"), "conversations", ["org_id", "written_xid"], unique=False
-    )
-    op.create_table(
         "end_user_tokens",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -320,41 +278,6 @@ def upgrade():
     op.create_index(op.f("end_user_tokens_org_id_key_id_idx"), "end_user_tokens", ["org_id", "key_id"], unique=False)
     op.create_index(
         op.f("end_user_tokens_org_id_secret_hash_idx"), "end_user_tokens", ["org_id", "secret_hash"], unique=True
-    )
-    op.create_table(
-        "spaces",
-        sa.Column("org_id", sa.Uuid(), nullable=False),
-        sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("client_id", sa.Uuid(), nullable=False),
-        sa.Column("end_user_id", sa.Uuid(), nullable=True),
-        sa.Column("agent_id", sa.Uuid(), nullable=False),
-        sa.Column("version", sa.BigInteger(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("deletions", sa.BigInteger(), nullable=False),
-        sa.Column("embedding_model", sa.Text(), nullable=True),
-        sa.Column("backlog_after", sa.BigInteger(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["org_id", "agent_id"],
-            ["agents.org_id", "agents.id"],
-            name=op.f("spaces_org_id_agent_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.ForeignKeyConstraint(
-            ["org_id", "end_user_id"],
-            ["end_users.org_id", "end_users.id"],
-            name=op.f("spaces_org_id_end_user_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("spaces_pkey")),
-    )
-    op.create_index(op.f("spaces_org_id_agent_id_idx"), "spaces", ["org_id", "agent_id"], unique=False)
-    op.create_index(
-        op.f("spaces_org_id_end_user_id_agent_id_client_id_idx"),
-        "spaces",
-        ["org_id", "end_user_id", "agent_id", "client_id"],
-        unique=True,
-        postgresql_nulls_not_distinct=True,
     )
     op.create_table(
         "standing_approvals",
@@ -388,6 +311,41 @@ def upgrade():
         ["org_id", "end_user_id", "agent_id", "tool"],
         unique=True,
     )
+    op.create_table(
+        "team_runs",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("lead_id", sa.Uuid(), nullable=False),
+        sa.Column("agent_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.Column("file_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
+        sa.Column("goal", sa.LargeBinary(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("error_code", sa.Text(), nullable=True),
+        sa.Column("error_message", sa.Text(), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("team_runs_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "lead_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("team_runs_org_id_lead_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("team_runs_pkey")),
+    )
+    op.create_index(
+        op.f("team_runs_org_id_end_user_id_id_idx"), "team_runs", ["org_id", "end_user_id", "id"], unique=False
+    )
+    op.create_index(op.f("team_runs_org_id_lead_id_idx"), "team_runs", ["org_id", "lead_id"], unique=False)
+    op.create_index(op.f("team_runs_org_id_written_xid_idx"), "team_runs", ["org_id", "written_xid"], unique=False)
     op.create_table(
         "webhook_deliveries",
         sa.Column("org_id", sa.Uuid(), nullable=False),
@@ -441,6 +399,111 @@ def upgrade():
         postgresql_where=sa.text("lease_id IS NOT NULL"),
     )
     op.create_table(
+        "conversations",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("team_run_id", sa.Uuid(), nullable=True),
+        sa.Column("key", sa.LargeBinary(), nullable=True),
+        sa.Column("key_hash", sa.LargeBinary(), nullable=True),
+        sa.Column("title", sa.LargeBinary(), nullable=True),
+        sa.Column("meta", sa.LargeBinary(), nullable=True),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_position", sa.BigInteger(), nullable=False),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("conversations_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("conversations_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "team_run_id"],
+            ["team_runs.org_id", "team_runs.id"],
+            name=op.f("conversations_org_id_team_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("conversations_pkey")),
+    )
+    op.create_index(op.f("conversations_org_id_agent_id_idx"), "conversations", ["org_id", "agent_id"], unique=False)
+    op.create_index(
+        op.f("conversations_org_id_client_id_id_idx"), "conversations", ["org_id", "client_id", "id"], unique=False
+    )
+    op.create_index(
+        op.f("conversations_org_id_end_user_id_agent_id_key_hash_idx"),
+        "conversations",
+        ["org_id", "end_user_id", "agent_id", "key_hash"],
+        unique=True,
+    )
+    op.create_index(
+        op.f("conversations_org_id_team_run_id_idx"),
+        "conversations",
+        ["org_id", "team_run_id"],
+        unique=False,
+        postgresql_where=sa.text("team_run_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("conversations_org_id_written_xid_idx"), "conversations", ["org_id", "written_xid"], unique=False
+    )
+    op.create_table(
+        "spaces",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Uuid(), nullable=True),
+        sa.Column("team_run_id", sa.Uuid(), nullable=True),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("deletions", sa.BigInteger(), nullable=False),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
+        sa.Column("backlog_after", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("spaces_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "end_user_id"],
+            ["end_users.org_id", "end_users.id"],
+            name=op.f("spaces_org_id_end_user_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "team_run_id"],
+            ["team_runs.org_id", "team_runs.id"],
+            name=op.f("spaces_org_id_team_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("spaces_pkey")),
+    )
+    op.create_index(op.f("spaces_org_id_agent_id_idx"), "spaces", ["org_id", "agent_id"], unique=False)
+    op.create_index(
+        op.f("spaces_org_id_end_user_id_agent_id_client_id_team_run_id_idx"),
+        "spaces",
+        ["org_id", "end_user_id", "agent_id", "client_id", "team_run_id"],
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+    )
+    op.create_index(
+        op.f("spaces_org_id_team_run_id_idx"),
+        "spaces",
+        ["org_id", "team_run_id"],
+        unique=False,
+        postgresql_where=sa.text("team_run_id IS NOT NULL"),
+    )
+    op.create_table(
         "memory_batches",
         sa.Column("org_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -483,8 +546,10 @@ def upgrade():
         sa.Column("end_user_id", sa.Uuid(), nullable=False),
         sa.Column("agent_id", sa.Uuid(), nullable=False),
         sa.Column("conversation_id", sa.Uuid(), nullable=False),
+        sa.Column("team_run_id", sa.Uuid(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("thread_history", sa.Boolean(), nullable=False),
+        sa.Column("uses_tools", sa.Boolean(), nullable=False),
         sa.Column("recalled_ids", postgresql.ARRAY(sa.Uuid()), nullable=True),
         sa.Column("read_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
         sa.Column("lease_id", sa.Uuid(), nullable=True),
@@ -505,6 +570,13 @@ def upgrade():
         op.f("runs_org_id_conversation_id_id_idx"), "runs", ["org_id", "conversation_id", "id"], unique=False
     )
     op.create_index(op.f("runs_org_id_end_user_id_idx"), "runs", ["org_id", "end_user_id"], unique=False)
+    op.create_index(
+        op.f("runs_org_id_team_run_id_idx"),
+        "runs",
+        ["org_id", "team_run_id"],
+        unique=False,
+        postgresql_where=sa.text("team_run_id IS NOT NULL"),
+    )
     op.create_table(
         "files",
         sa.Column("org_id", sa.Uuid(), nullable=False),
@@ -594,6 +666,49 @@ def upgrade():
         postgresql_where=sa.text("run_id IS NOT NULL"),
     )
     op.create_index(op.f("messages_org_id_written_xid_idx"), "messages", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "team_steps",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=False),
+        sa.Column("end_user_id", sa.Uuid(), nullable=False),
+        sa.Column("team_run_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("task", sa.LargeBinary(), nullable=False),
+        sa.Column("run_id", sa.Uuid(), nullable=True),
+        sa.Column("written_xid", Xid8(), server_default=sa.text("pg_current_xact_id()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("team_steps_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "run_id"],
+            ["runs.org_id", "runs.id"],
+            name=op.f("team_steps_org_id_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["org_id", "team_run_id"],
+            ["team_runs.org_id", "team_runs.id"],
+            name=op.f("team_steps_org_id_team_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("team_steps_pkey")),
+    )
+    op.create_index(op.f("team_steps_org_id_agent_id_idx"), "team_steps", ["org_id", "agent_id"], unique=False)
+    op.create_index(op.f("team_steps_org_id_run_id_idx"), "team_steps", ["org_id", "run_id"], unique=False)
+    op.create_index(
+        op.f("team_steps_org_id_team_run_id_position_idx"),
+        "team_steps",
+        ["org_id", "team_run_id", "position"],
+        unique=True,
+    )
+    op.create_index(op.f("team_steps_org_id_written_xid_idx"), "team_steps", ["org_id", "written_xid"], unique=False)
     op.create_table(
         "attachments",
         sa.Column("org_id", sa.Uuid(), nullable=False),

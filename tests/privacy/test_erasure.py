@@ -9,6 +9,7 @@ from app.core.sealing import SealedJson
 from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase, execute, preview
 from tests.support.files import upload
+from tests.support.teams import run_team
 
 
 async def fill(client, ref):
@@ -118,11 +119,13 @@ CONTENT = [(store, column) for store in STORES.values() if store.erasure is Eras
 @pytest.mark.parametrize(("store", "column"), CONTENT, ids=[str(column) for _, column in CONTENT])
 async def test_a_name_is_found_in_any_content_column(server, acme, provider, store, column):
     await provider.bind(acme)
+    agent_id = await acme.client.new_agent()
     for ref in ("u1", "u2"):
         await fill(acme.client, ref)
         await upload(acme.client, ref, "notes.txt", "Waves.")
         provider.call_tools(("memory_save", {"text": "Waves."}))
         await acme.client.decide((await acme.client.run(ref, "Hello."))["pendingApprovals"][0], standing=True)
+        await run_team(acme.client, ref, [agent_id], plan=[{"agentId": agent_id, "task": "Wave."}])
     await server.idle()
     before = await server.dump(acme)
     value = ["x", {"y": 'Met "Pell\nVarrow".'}] if isinstance(column.type, SealedJson) else "pell.varrow"

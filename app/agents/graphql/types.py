@@ -11,6 +11,7 @@ from app.agents.graphql.agents import Agent
 from app.agents.models import ApprovalStatus, RunStatus
 from app.conversations.graphql import Conversation
 from app.conversations.models import Role
+from app.core.context import Context
 from app.core.errors import ErrorCode, not_found
 from app.core.graphql import Info, Node, described, public_id, publish_enum
 from app.files.graphql import File
@@ -65,7 +66,10 @@ class Run(Node):
 
     @strawberry.field(description="The model's answer, once the run has completed.")
     async def reply(self, info: Info) -> str | None:
-        message = await info.context.load(loaders.messages_by_run, self.row_id, Role.ASSISTANT)
+        return await self.load_reply(info.context)
+
+    async def load_reply(self, ctx: Context) -> str | None:
+        message = await ctx.load(loaders.messages_by_run, self.row_id, Role.ASSISTANT)
         return message.text if message else None
 
     @strawberry.field(description="The thread that holds its message and reply.")
