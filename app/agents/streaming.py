@@ -1,6 +1,7 @@
 """Storing a reply's text while it arrives, so that a subscriber on any server can follow it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -12,6 +13,8 @@ from app.core.bus import announce
 from app.core.prepared import Prepared
 
 FLUSH_SECONDS = 0.05
+_BACKING_OFF = 15
+"""A busy server takes longer over each flush, and so makes fewer."""
 
 _STILL_HELD = (
     select(Run.id).where(Run.id == RunStep.run_id, Run.lease_id == bindparam("lease")).with_for_update(read=True)
@@ -34,11 +37,14 @@ async def streaming_into(turn: Turn, step: RunStep) -> AsyncIterator[Callable[[s
     async def flush() -> None:
         while await arrived.wait() and not finished.is_set():
             arrived.clear()
+            started = time.perf_counter()
             async with turn.ctx.write() as tx:
                 await _GROW.all(tx, step=step.id, lease=turn.run.lease_id, text="".join(pieces))
                 await announce(tx, turn.run.id)
             with suppress(TimeoutError):
-                await asyncio.wait_for(finished.wait(), FLUSH_SECONDS)
+                await asyncio.wait_for(
+                    finished.wait(), min(max(FLUSH_SECONDS, _BACKING_OFF * (time.perf_counter() - started)), 1)
+                )
 
     flushing = asyncio.create_task(flush())
     try:

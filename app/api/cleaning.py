@@ -7,7 +7,7 @@ from typing import Any
 from app.core.errors import invalid
 
 # JSON and GraphQL spell these escapes alike. Whole pairs and escaped backslashes match first, so that they are kept.
-_ESCAPES = r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<nul>\\u0000|\\u\{0+\})|(?P<half>\\ud[89a-f][0-9a-f]{2})"
+_ESCAPES = r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<nul>u0000|u\{0+\})|(?P<half>ud[89a-f][0-9a-f]{2}))"
 _IN_JSON = re.compile(_ESCAPES, re.IGNORECASE)
 _IN_GRAPHQL = re.compile(rf'"""(?:[^"\\]++|\\"""|\\|"(?!""))*+(?:""")?|{_ESCAPES}', re.IGNORECASE)
 

@@ -1,6 +1,7 @@
 """From a request's parameters to its answers: the same steps, whichever transport carried it."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from app.api.schema import schema
 from app.core.context import Context
 from app.core.errors import invalid
 from app.core.limits import Limits
+from app.core.pacing import rest
 
 Answer = dict[str, Any]
 
@@ -50,7 +52,10 @@ class Operation:
 
     @classmethod
     async def prepare(cls, limits: Limits, given: Parameters) -> Self:
-        return cls(*await prepare(limits, given.query, given.operation_name, given.variables), given)
+        started = time.perf_counter()
+        prepared = await prepare(limits, given.query, given.operation_name, given.variables)
+        await rest(started)
+        return cls(*prepared, given)
 
     @property
     def is_subscription(self) -> bool:
@@ -58,7 +63,9 @@ class Operation:
 
     async def answer(self, ctx: Context | None) -> Answer:
         """Runs a query or a mutation."""
+        started = time.perf_counter()
         executor = self._executor(ctx)
+        await rest(started)
         if ctx is None:  # introspection, which is all work and no waiting
             return _format(await _settled(await asyncio.to_thread(executor.execute_operation)))
         result = await _settled(executor.execute_operation())

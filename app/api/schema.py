@@ -12,6 +12,7 @@ from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
 from app.agents.graphql.teams import TeamRunMutations, TeamRunQueries
+from app.api.inputs import build_inputs_directly
 from app.audit.graphql import AuditQueries
 from app.audit.webhooks.graphql.operations import WebhookMutations, WebhookQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
@@ -87,6 +88,7 @@ def _build() -> GraphQLSchema:
         for field in root.fields.values():
             for name, argument in field.args.items():
                 argument.description = argument.description or _OBVIOUS_ARGUMENTS.get(name)
+    build_inputs_directly(built)
     return built
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 TURN_SECONDS = 0.0002
+MOST_REST_SECONDS = 0.02
 
 
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
@@ -21,3 +22,9 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
             await asyncio.sleep(0)
             turn_ends = time.perf_counter() + TURN_SECONDS
         yield item
+
+
+async def rest(started: float) -> None:
+    """After a step that could not be split up: if it held the loop for long, leave the loop to others for as long."""
+    if (took := time.perf_counter() - started) > 10 * TURN_SECONDS:
+        await asyncio.sleep(min(took, MOST_REST_SECONDS))

@@ -18,6 +18,9 @@ from app.core.database import Tx
 from app.core.models import TenantRow, new_id, now
 from app.core.pacing import paced
 
+ROWS_PER_TRIP = 64
+"""asyncpg encodes a whole batch without giving other tasks a turn."""
+
 _DIALECT = dialect()  # type: ignore[no-untyped-call]
 
 
@@ -77,7 +80,9 @@ class Prepared:
         return next(iter(await self.all(tx, **given)), None)
 
     async def run_many(self, tx: Tx, each: Iterable[Mapping[str, Any]]) -> None:
-        await tx.driver.executemany(self._compiled.string, [self._arguments(given) async for given in paced(each)])
+        rows = [self._arguments(given) async for given in paced(each)]
+        for start in range(0, len(rows), ROWS_PER_TRIP):
+            await tx.driver.executemany(self._compiled.string, rows[start : start + ROWS_PER_TRIP])
 
 
 def any_of(parameter: str) -> ColumnElement[Any]:
@@ -91,7 +96,7 @@ def columns_of(model: type[TenantRow]) -> list[Column[Any]]:
 
 
 class Inserter:
-    """Inserts a model's rows in one round trip, and hands them back as plain objects."""
+    """Inserts a model's rows in batches, and hands them back as plain objects."""
 
     def __init__(self, model: type[TenantRow]) -> None:
         self._columns = [column.name for column in columns_of(model)]
