@@ -26,9 +26,9 @@ from app.settings import Settings
 T = TypeVar("T")
 
 IDLE_SECONDS = 600
-LOAD_BATCH = 1_000
+LOAD_BATCH = 512
 OFF_LOOP_SIZE = 5_000
-"""Work on an index larger than this would hold up other requests, so it goes to a thread."""
+"""Searching an index larger than this would hold up other requests, so it goes to a thread."""
 _ENTRY_OVERHEAD_BYTES = 4_096
 
 ENTRIES = select(
@@ -66,11 +66,7 @@ async def search(guarded: Sequence[GuardedIndex], rank: Callable[[SpaceIndex], T
         for each in guarded:
             await locks.enter_async_context(each.lock)
         index = SpaceIndex.spanning([each.index for each in guarded])
-        return await _work(index, rank, index)
-
-
-async def _work(index: SpaceIndex, function: Callable[[Any], T], argument: object) -> T:
-    return await asyncio.to_thread(function, argument) if len(index) > OFF_LOOP_SIZE else function(argument)
+        return await asyncio.to_thread(rank, index) if len(index) > OFF_LOOP_SIZE else rank(index)
 
 
 @dataclass(kw_only=True)
@@ -87,11 +83,12 @@ class CachedIndex(GuardedIndex):
         """Return False if `make_room` could not, as the index grew."""
         async with self.lock:
             if self.deletions < space.deletions:
-                await _work(self.index, self.index.keep, await list_positions(tx, space))
+                self.index.keep(await list_positions(tx, space))
                 self.deletions = space.deletions
             while self.version < space.version:
                 rows = await _CHANGED.all(tx, space=space.id, model=self.model, after=self.version)
-                await _work(self.index, self.index.put, [entry_of(row) for row in rows])
+                # Not in a thread, whose allocator could not reuse the memory of the indexes that were evicted for it.
+                self.index.put([entry_of(row) for row in rows])
                 self.version = rows[-1].version if len(rows) == LOAD_BATCH else space.version
                 if not make_room():
                     return False
