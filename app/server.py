@@ -8,6 +8,7 @@ from starlette.applications import Starlette
 
 from app.api.rate_limit import RateLimit
 from app.api.routes import build_routes
+from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
@@ -37,6 +38,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
     gateway = Gateway(settings, outbound, embedder)
     await migrate(url)
     db = Database(url, settings)
+    meter = Meter(db)
     try:
         keyring = await open_keyring(settings, db)
         yield Runtime(
@@ -45,12 +47,14 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             keyring,
             outbound,
             gateway,
+            meter,
             Background(),
             Bus(url),
             IndexCache(settings),
             RateLimit(settings),
         )
     finally:
+        await meter.close()
         await gateway.close()
         await outbound.close()
         await db.close()
@@ -62,6 +66,7 @@ def build_app(runtime: Runtime) -> Starlette:
         background = runtime.use(Background)
         background.start(runtime.use(IndexCache).keep_expiring())
         background.start(runtime.use(Bus).keep_listening())
+        background.start(runtime.use(Meter).keep_flushing())
         async with Worker(runtime, find_system_caller).running():
             yield
         await background.stop()

@@ -61,14 +61,17 @@ class Settings(BaseSettings):
     chat_model: str | None = None
     chat_api_key: SecretStr | None = None
     chat_base_url: str | None = None
+    chat_prices: CommaList = []
     vision_provider: str | None = None
     vision_model: str | None = None
     vision_api_key: SecretStr | None = None
     vision_base_url: str | None = None
+    vision_prices: CommaList = []
     embeddings_provider: str | None = None
     embeddings_model: str | None = None
     embeddings_api_key: SecretStr | None = None
     embeddings_base_url: str | None = None
+    embeddings_prices: CommaList = []
 
     # Runs
     run_lease_seconds: PositiveFloat = 15

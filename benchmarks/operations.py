@@ -39,6 +39,10 @@ OPERATIONS: list[Entry] = [
     AdminCall("apiClients", page("name"), first=10),
     AdminCall("apiKeys", page("hint member { name }"), first=10),
     AdminCall("auditEvents", page("action member { name }"), first=10),
+    Call("activities", page("kind endUser { ref }"), first=10),
+    Call("usageRecords", page("kind inputWords modelCall { model cost }"), first=10),
+    AdminCall("usageTotals", page("day agentId apiClient { name } cost"), groupBy=["DAY", "AGENT", "CLIENT"]),
+    AdminCall("spending", "spent monthlyCap"),
     AdminCall("embeddingProgress", "memories pending"),
     AdminCall("inferencePrivacy", PRIVACY),
     AdminCall("erasurePreview, by ref", PREVIEW, subject=SCOPE),
@@ -57,6 +61,7 @@ OPERATIONS: list[Entry] = [
         "erasureExecute", f"receipt {{ {RECEIPT} }}", input={"previewToken": Fixture.new_preview, "confirm": "ERASE"}
     ),
     AdminCall("inferencePolicySet", CHANGED_PRIVACY, input={"requireVerifiedZdr": False, "denyDataCollection": True}),
+    AdminCall("spendingCapSet", "spending { spent }", input={"monthlyCap": None}),
     AdminCall("providerBind", CHANGED_PRIVACY, input=STUB_MODEL),
     Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
     Call("run", "status reply", id=Fixture.new_run),

@@ -9,6 +9,8 @@ from app.agents import lifecycle
 from app.agents.models import ApprovalLevel, ApprovalStatus, Run, StandingApproval, ToolCall
 from app.agents.runs import set_going, watch_over
 from app.agents.tools import TOOLS
+from app.audit.activity import note
+from app.audit.models import ActivityKind
 from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
@@ -33,6 +35,9 @@ async def decide(
         if (status := status_of(call)) is not ApprovalStatus.PENDING:
             raise invalid(f"This approval is {status.lower()} already, and cannot be decided again.")
         call.approval = ApprovalStatus.APPROVED if approve else ApprovalStatus.DENIED
+        await note(
+            tx, ActivityKind.APPROVAL_GRANTED if approve else ActivityKind.APPROVAL_DENIED, lifecycle.origin_of(run)
+        )
         granted = await _grant(tx, run, call.tool) if standing else None
         if await tx.scalar(select(ToolCall.id).filter_by(run_id=run.id, approval=ApprovalStatus.PENDING).limit(1)):
             return run, granted

@@ -15,6 +15,8 @@ from app.agents.models import ApprovalLevel, ApprovalStatus, RunStep, StandingAp
 from app.agents.tools import TOOLS
 from app.agents.tools.base import Result, Tool
 from app.agents.turn import Turn
+from app.audit.activity import note
+from app.audit.models import ActivityKind
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
@@ -101,6 +103,7 @@ async def carry_out(turn: Turn, call: ToolCall) -> None:
         async with ctx.write() as tx:
             result = looked or await tool.act(tx, turn)
             await _settle(tx, turn, call, result, succeeded=True)
+            await note(tx, ActivityKind.TOOL_CALLED, lifecycle.origin_of(turn.run))
     except AppError as error:
         async with ctx.write() as tx:
             await _settle(tx, turn, call, Result(f"That failed. {error.message}"), succeeded=False)

@@ -13,6 +13,9 @@ from sqlalchemy import Uuid, any_, bindparam, null, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.agents.models import UNFINISHED, ApprovalStatus, Run, RunStatus, ToolCall
+from app.audit.activity import note
+from app.audit.models import ActivityKind
+from app.audit.origin import Origin
 from app.conversations.models import Message
 from app.core.bus import announce
 from app.core.database import Tx
@@ -52,6 +55,10 @@ class LeaseLost(Exception):
     """The run was cancelled, erased or taken over, and its executor must stop without a word."""
 
 
+def origin_of(run: Run) -> Origin:
+    return Origin.of(run, run_id=run.id)
+
+
 def new_lease(settings: Settings) -> dict[str, Any]:
     return {"lease_id": new_id(), "lease_ends_at": now() + timedelta(seconds=settings.run_lease_seconds)}
 
@@ -82,6 +89,7 @@ async def end(tx: Tx, run_id: UUID, status: RunStatus, reason: AppError | str | 
     """Does nothing to a run that has ended already."""
     code, message = (reason.code, reason.message) if isinstance(reason, AppError) else (None, reason)
     if run := await _END.first(tx, run=run_id, status=status, error_code=code, error_message=message, ended_at=now()):
+        await note(tx, ActivityKind(f"RUN_{status}"), origin_of(run))
         if status is RunStatus.COMPLETED:
             await announce(tx, run.id)
         else:

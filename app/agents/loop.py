@@ -27,8 +27,8 @@ from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
 from app.core.models import now
 from app.core.prepared import Inserter, Prepared, columns_of
-from app.inference.gateway import Gateway, Origin, Reply
-from app.memory.context_block import count_tokens
+from app.core.words import count_tokens
+from app.inference.gateway import Gateway, Reply
 from app.memory.service import remember_messages
 from app.memory.spaces import open_space
 from app.tenancy.models import Agent
@@ -128,7 +128,7 @@ async def _take_step(turn: Turn, recalled_ids: list[UUID], trace: Trace, stream:
             tools=offered_tools(turn.agent),
             max_output_tokens=settings.max_reply_tokens,
             on_text=on_text,
-            origin=Origin(agent_id=run.agent_id, run_id=run.id),
+            origin=lifecycle.origin_of(run),
         )
 
     tokens = (reply.usage.input_tokens or expected_tokens) + (reply.usage.output_tokens or count_tokens(reply.text))

@@ -13,6 +13,8 @@ from sqlalchemy import Select, select
 from app.agents import lifecycle
 from app.agents.loop import execute
 from app.agents.models import Run, RunStatus
+from app.audit.meter import Meter
+from app.audit.models import UsageKind
 from app.conversations import service as conversations
 from app.core.background import Background
 from app.core.caller import Caller
@@ -49,6 +51,7 @@ async def create_run(
         )
         await conversations.append_messages(tx, thread, [conversations.NewMessage(message)], run_id=run.id)
         await watch_over(ctx, tx, run)
+    ctx.use(Meter).charge(ctx.caller, UsageKind.RUN_CREATE, lifecycle.origin_of(run), [message])
     assert place.ref
     return await set_going(ctx, run, place.ref, wait=wait)
 

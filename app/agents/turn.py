@@ -34,5 +34,5 @@ class Turn:
         return {"client_id": self.run.client_id, "end_user_id": self.run.end_user_id, "run_id": self.run.id}
 
     async def recall(self, query: str) -> list[UUID]:
-        recalled = await recall(self.ctx, self.scope, query, limit=RECALLED_MEMORIES)
+        recalled = await recall(self.ctx, self.scope, query, limit=RECALLED_MEMORIES, run_id=self.run.id)
         return [hit.memory.id for hit in within_budget(recalled.hits, RECALLED_TOKENS)]

@@ -11,11 +11,15 @@ from app.agents.graphql.agents import AgentMutations, AgentQueries
 from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
-from app.audit.graphql import AuditQueries
+from app.audit.graphql.activity import ActivityQueries
+from app.audit.graphql.events import AuditQueries
+from app.audit.graphql.totals import Count, CountScalar, UsageTotalQueries
+from app.audit.graphql.usage import UsageQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
 from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
 from app.inference.graphql.operations import InferenceMutations, InferenceQueries
+from app.inference.graphql.spending import SpendingMutations, SpendingQueries
 from app.memory.graphql.mutations import MemoryMutations
 from app.memory.graphql.queries import MemoryQueries
 from app.privacy.graphql.previews import PreviewQueries
@@ -36,6 +40,10 @@ class Query(
     PreviewQueries,
     ReceiptQueries,
     InferenceQueries,
+    ActivityQueries,
+    UsageQueries,
+    UsageTotalQueries,
+    SpendingQueries,
     TenancyQueries,
     AuditQueries,
 ):
@@ -56,6 +64,7 @@ class Mutation(
     ApprovalMutations,
     ErasureMutations,
     InferenceMutations,
+    SpendingMutations,
     TenancyMutations,
     TokenMutations,
 ):
@@ -68,7 +77,7 @@ class Subscription(RunSubscriptions):
 
 
 def _build() -> GraphQLSchema:
-    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar})
+    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar, Count: CountScalar})
     built = strawberry.Schema(
         Query, Mutation, Subscription, types=[*NODE_TYPES.values(), *EVENT_TYPES], config=config
     )._schema

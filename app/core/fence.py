@@ -11,6 +11,8 @@ _FENCE, _TURN = 0x46570001, 0x46570002
 WRITER_POLL_SECONDS = 0.004
 GAP_SECONDS = 3 * WRITER_POLL_SECONDS
 """The least time between two erasures. Back to back, they would starve the writers."""
+PASS = "true"
+"""In place of a lock, for a write that holds no content and rests on no row that an erasure could take."""
 
 
 def _lock(function: str, kind: int, org_id: UUID) -> str:

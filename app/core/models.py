@@ -21,7 +21,6 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.types import UserDefinedType
 from uuid_utils.compat import uuid7
 
-from app.core.errors import not_found
 from app.core.registry import STORES, Store
 from app.core.sealing import Sealed, current_keys
 
@@ -88,13 +87,7 @@ class TenantRow(Base):
 
     @classmethod
     def parse_id(cls, public_id: str) -> UUID:
-        prefix, _, digits = public_id.partition("_")
-        try:
-            if prefix == cls.__store__.prefix:
-                return UUID(digits)
-        except ValueError:
-            pass
-        raise not_found(cls.__store__.noun)
+        return cls.__store__.parse_id(public_id)
 
 
 def belongs_to(table: str, column: str) -> ForeignKeyConstraint:

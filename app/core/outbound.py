@@ -30,8 +30,10 @@ _REMEDY = f"which the operator has not allowed in {PREFIX}OUTBOUND_ALLOW"
 class OutboundError(Exception):
     """The message completes "The request …", and quotes neither the URL nor the reply."""
 
-    def __init__(self, message: str, *, transient: bool = False) -> None:
+    def __init__(self, message: str, *, transient: bool = False, sent: bool = False) -> None:
         super().__init__(message)
+        self.sent = sent
+        """Whether the server may have received the request."""
         self.transient = transient
 
 
@@ -96,11 +98,11 @@ class Outbound:
                 yield Arriving(response.status, httpx.Headers(response.headers), _capped(response, max_bytes))
         # The libraries' own messages can quote what was sent or received.
         except TimeoutError:
-            raise OutboundError(f"was not answered within {timeout_seconds:g} seconds") from None
+            raise OutboundError(f"was not answered within {timeout_seconds:g} seconds", sent=True) from None
         except (httpcore.ConnectError, httpcore.ConnectTimeout, socket.gaierror, UnicodeError):
             raise OutboundError("could not connect, or could not verify the certificate", transient=True) from None
         except (httpcore.NetworkError, httpcore.ProtocolError, OSError):
-            raise OutboundError("lost its connection", transient=True) from None
+            raise OutboundError("lost its connection", transient=True, sent=True) from None
 
     async def close(self) -> None:
         for pool in self._pools.values():
@@ -167,7 +169,7 @@ async def _capped(response: httpcore.Response, max_bytes: int) -> AsyncIterator[
     size = 0
     async for part in response.aiter_stream():
         if (size := size + len(part)) > max_bytes:
-            raise OutboundError(f"was answered with more than {max_bytes:,} bytes")
+            raise OutboundError(f"was answered with more than {max_bytes:,} bytes", sent=True)
         yield part
 
 

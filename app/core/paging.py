@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 from uuid import UUID
 
-from sqlalchemy import Select
+from sqlalchemy import ColumnElement, Select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from app.core.errors import invalid
@@ -59,7 +59,9 @@ class Window:
             limits.check("The page size", size, "max_page_items")
         return cls(size, last is not None or (first is None and before is not None and after is None), after, before)
 
-    def narrow(self, query: Select[T], key: InstrumentedAttribute[Any], *, descending: bool = False) -> Select[T]:
+    def narrow(
+        self, query: Select[T], key: InstrumentedAttribute[Any] | ColumnElement[Any], *, descending: bool = False
+    ) -> Select[T]:
         """Select the window, nearest row first, and one row more to learn whether the list goes on."""
         low, high = (self.before, self.after) if descending else (self.after, self.before)
         if low is not None:

@@ -14,6 +14,7 @@ from uuid import UUID
 
 from sqlalchemy import Column, Table
 
+from app.core.errors import not_found
 from app.core.sealing import Sealed
 
 
@@ -54,6 +55,15 @@ class Store:
 
     def format_id(self, row_id: UUID) -> str:
         return f"{self.prefix}_{row_id.hex}"
+
+    def parse_id(self, public_id: str) -> UUID:
+        prefix, _, digits = public_id.partition("_")
+        try:
+            if prefix == self.prefix:
+                return UUID(digits)
+        except ValueError:
+            pass
+        raise not_found(self.noun)
 
     @property
     def person_columns(self) -> list[str]:

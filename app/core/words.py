@@ -25,6 +25,9 @@ WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|{SPACED_WORD}", regex.VERSION1)
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
+BYTES_PER_TOKEN = 3
+"""Cautious for English prose, at about 4, and near the mark for Chinese, Japanese and Korean."""
+
 
 def fold(text: str) -> str:
     """Remove the differences that do not make another word: case, accents, width and ligatures."""
@@ -39,6 +42,16 @@ def words(text: str) -> list[str]:
     """The folded words of a text, split at all punctuation."""
     folded = fold(text)
     return _ASCII_WORD.findall(folded) if folded.isascii() else WORD.findall(folded)
+
+
+def count_words(text: str) -> int:
+    """For usage, and quick: what stands between blanks, with each character of an unspaced script as a word."""
+    return len((text if text.isascii() else _UNSPACED.sub(" x ", text)).split())
+
+
+def count_tokens(text: str) -> int:
+    """An estimate, since each model has its own tokenizer."""
+    return -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
 
 
 def is_unspaced(word: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import httpx
@@ -17,6 +17,7 @@ _HOSTED_URLS = {
     Provider.ANTHROPIC: "https://api.anthropic.com/v1",
     Provider.GOOGLE: "https://generativelanguage.googleapis.com/v1beta/openai",
 }
+MAX_PRICE = 1_000_000
 MODEL_NAME = re.compile(r"[!-~]([ -~]{0,298}[!-~])?")
 _API_KEY = re.compile(r"[!-~]{1,4096}")
 _URL = re.compile(r"https?://[^\s?#@\\]{1,2000}", re.IGNORECASE)
@@ -31,12 +32,24 @@ class CredentialScope(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Prices:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float = 0
+
+    def cost_of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
 class Binding:
     provider: Provider
     model: str
     scope: CredentialScope
     base_url: str = ""
     api_key: str | None = field(default=None, repr=False)
+    prices: Prices | None = None
 
     @property
     def target(self) -> str:
@@ -82,6 +95,20 @@ class Platform:
         """Any server can be bound under OpenRouter's name. Only the one at the operator's URL is believed."""
         return binding.provider is Provider.OPENROUTER and binding.base_url == self.openrouter_url
 
+    def knows_cost(self, binding: Binding) -> bool:
+        """OpenRouter reports it, and a local model with no prices is free."""
+        return binding.prices is not None or self.is_openrouter(binding) or self.is_local(binding)
+
+    def for_model(self, binding: Binding, model: str) -> Binding | None:
+        """Another model at the same provider. Not on the operator's binding: they pay for one model, and chose it."""
+        if model == binding.model:
+            return binding
+        if binding.scope is not CredentialScope.ORG:
+            return None
+        other = replace(binding, model=model)
+        # A hosted provider has other prices for it. A server of one's own costs what it costs.
+        return other if self.is_local(other) else replace(other, prices=None)
+
     def build_binding(
         self,
         capability: Capability,
@@ -91,13 +118,15 @@ class Platform:
         model: str,
         api_key: str | None,
         base_url: str | None,
+        prices: Prices | None,
     ) -> Binding:
         """Raises `BindingError`. A default URL is written into the binding, so its key stays with that URL."""
         if provider is Provider.LOCAL:
             if capability is not Capability.EMBEDDINGS:
                 raise BindingError("provider", "can be LOCAL only for embeddings. Use OPENAI_COMPATIBLE for a server")
-            if api_key or base_url:
-                raise BindingError("api_key" if api_key else "base_url", "must be left out when the provider is LOCAL")
+            for name, given in {"api_key": api_key, "base_url": base_url, "prices": prices}.items():
+                if given:
+                    raise BindingError(name, "must be left out when the provider is LOCAL")
             return Binding(provider, "", scope)
         if (provider, capability) == (Provider.ANTHROPIC, Capability.EMBEDDINGS):
             raise BindingError("provider", "cannot be ANTHROPIC, which has no embedding models")
@@ -105,11 +134,13 @@ class Platform:
             raise BindingError("model", "must name a model in 1 to 300 printable ASCII characters")
         if api_key is not None and not _API_KEY.fullmatch(api_key):
             raise BindingError("api_key", "must be 1 to 4,096 printable ASCII characters, with no space or line break")
+        if prices and not (0 <= prices.input <= MAX_PRICE and 0 <= prices.output <= MAX_PRICE):
+            raise BindingError("prices", f"must each be from 0 to {MAX_PRICE:,} dollars for a million tokens")
         if base_url is None:
             base_url = self.openrouter_url if provider is Provider.OPENROUTER else _HOSTED_URLS.get(provider)
             if base_url is None or api_key is None:
                 raise BindingError("api_key" if base_url else "base_url", f"is needed for {provider}")
-        return Binding(provider, model, scope, self._reachable(_canonical(base_url)), api_key)
+        return Binding(provider, model, scope, self._reachable(_canonical(base_url)), api_key, prices)
 
     def _reachable(self, base_url: str) -> str:
         try:
@@ -120,8 +151,9 @@ class Platform:
         return base_url
 
     def _read_default(self, settings: Settings, capability: Capability) -> Binding | None:
-        provider, model, api_key, base_url = given = [
-            getattr(settings, f"{capability.lower()}_{name}") for name in ("provider", "model", "api_key", "base_url")
+        names = ("provider", "model", "api_key", "base_url", "prices")
+        provider, model, api_key, base_url, prices = given = [
+            getattr(settings, f"{capability.lower()}_{name}") for name in names
         ]
         if not any(given):
             return None
@@ -135,9 +167,17 @@ class Platform:
                 model=model or "",
                 api_key=api_key and api_key.get_secret_value(),
                 base_url=base_url,
+                prices=_parse_prices(capability, prices) if prices else None,
             )
         except BindingError as error:
             raise OperatorError(f"{PREFIX}{capability}_{error.field.upper()} {error.problem}.") from None
+
+
+def _parse_prices(capability: Capability, written: list[str]) -> Prices:
+    with suppress(ValueError):
+        if len(written) == 2 or (len(written) == 1 and capability is Capability.EMBEDDINGS):
+            return Prices(*map(float, written))
+    raise BindingError("prices", "must be the dollars for a million input and output tokens, such as 0.5,1.5")
 
 
 def _canonical(base_url: str) -> str:

@@ -58,6 +58,15 @@ class ChatRequest:
         self._tools = tools
         self._max_output_tokens = max_output_tokens
 
+    @property
+    def texts(self) -> list[str]:
+        texts = []
+        for message in self._messages:
+            content = message["content"] or ""
+            texts += [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+            texts += [call["function"]["arguments"] for call in message.get("tool_calls", ())]
+        return texts
+
     def body(self, route: Route) -> dict[str, Any]:
         body: dict[str, Any] = {"messages": self._messages}
         is_openai = route.binding.provider is Provider.OPENAI

@@ -1,13 +1,14 @@
 """The provider client: one attempt over HTTP. Only the gateway may import it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from app.core.outbound import Arriving, Outbound, OutboundError
-from app.inference.bindings import Binding, Platform
-from app.inference.calls import Answer, Call, ProviderError, T, Usage
+from app.inference.bindings import MODEL_NAME, Binding, Platform
+from app.inference.calls import Attempt, Call, ProviderError, T, Usage
 from app.inference.evidence import Endpoint, parse_endpoints, source_of
 from app.inference.models import Provider
 from app.inference.policy import Route
@@ -38,23 +39,24 @@ class ProviderClient:
         self._outbound = outbound
         self._platform = platform
 
-    async def send(self, call: Call[T], route: Route) -> Answer[T]:
+    async def send(self, call: Call[T], route: Route, attempt: Attempt) -> T:
         binding = route.binding
         payload = {**call.request.body(route), "model": binding.model, **_routing_terms(route)}
         if call.relay:
             payload |= _STREAM
         url = f"{binding.base_url}/{call.request.path}"
         assembly = Assembly(call.relay.add if call.relay else None)
+        started = time.monotonic()
         try:
             response = await self._receive(binding, url, payload, call.ctx.settings.model_timeout_seconds, assembly)
+        finally:  # a reply that breaks off, or is cancelled, may be charged for too
+            attempt.duration_ms = round((time.monotonic() - started) * 1000)
             body = assembly.finish()
-            _raise_failure(response, body)
-            model = body.get("model")
-            model = model if model and isinstance(model, str) and model.isprintable() else binding.model
-            return Answer(call.request.parse(body), model, _usage(body), _served_by(body))
-        except ProviderError as error:
-            error.served_by = _served_by(assembly.finish())
-            raise
+            attempt.usage, attempt.written, attempt.served_by = _usage(body), _written(body), _served_by(body)
+            if isinstance(model := body.get("model"), str) and MODEL_NAME.fullmatch(model):
+                attempt.model = model
+        _raise_failure(response, body)
+        return call.request.parse(body)
 
     async def list_zdr_endpoints(self, binding: Binding) -> dict[str, list[Endpoint]]:
         """From the binding's own URL, the only one that may see its key."""
@@ -95,7 +97,7 @@ class ProviderClient:
             ) as response:
                 yield response
         except OutboundError as error:
-            raise ProviderError(str(error), transient=error.transient) from None
+            raise ProviderError(str(error), transient=error.transient, sent=error.sent) from None
 
 
 def _routing_terms(route: Route) -> dict[str, Any]:
@@ -126,7 +128,7 @@ def _raise_failure(response: Arriving, body: dict[str, Any]) -> None:
             case None if body:
                 return
             case None:
-                raise ProviderError("was answered with something other than JSON. Check the base URL")
+                raise ProviderError("was answered with something other than JSON. Check the base URL", status=status)
             case {"code": int(code)} | {"http_status": int(code)} if 400 <= code < 600:
                 status = code
             case _:
@@ -147,11 +149,24 @@ def _raise_failure(response: Arriving, body: dict[str, Any]) -> None:
 
 
 def _usage(body: dict[str, Any]) -> Usage:
-    def amount(name: str, *kinds: type) -> Any:
-        value: Any = dig(body, "usage", name)
+    def amount(*path: str, kinds: tuple[type, ...] = (int,)) -> Any:
+        value: Any = dig(body, "usage", *path)
         return value if type(value) in kinds and 0 <= value < 2**31 else None
 
-    return Usage(amount("prompt_tokens", int), amount("completion_tokens", int), amount("cost", int, float))
+    sent, written, total = amount("prompt_tokens"), amount("completion_tokens"), amount("total_tokens")
+    if sent and total and total - sent > (written or 0):  # Google counts reasoning in the total only
+        written = total - sent
+    cost = amount("cost", kinds=(int, float))
+    if cost is not None and dig(body, "usage", "is_byok") is True:  # `cost` is then only OpenRouter's fee
+        cost += amount("cost_details", "upstream_inference_cost", kinds=(int, float)) or 0
+    return Usage(sent, written, cost)
+
+
+def _written(body: dict[str, Any]) -> list[str]:
+    messages = [choice.get("message") for choice in objects(body.get("choices"))]
+    calls = [call for message in messages for call in objects(dig(message, "tool_calls"))]
+    texts = [dig(message, "content") for message in messages] + [dig(call, "function", "arguments") for call in calls]
+    return [text for text in texts if text and isinstance(text, str)]
 
 
 def _served_by(body: dict[str, Any]) -> frozenset[str]:

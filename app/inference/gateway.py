@@ -1,30 +1,31 @@
 """The one way to a model.
 
-Every call, in a request or in a job, passes the same chain. Retries are outermost, so the binding and the policy are
-read again for each attempt, just before it is sent. Call it outside any transaction.
+Every call, in a request or in a job, passes the same chain. Retries are outermost, so the binding, the policy and
+the spending cap are read again for each attempt, just before it is sent. Call it outside any transaction.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
+from app.audit.origin import Origin
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.outbound import Outbound
 from app.inference.bindings import Binding, Platform
-from app.inference.calls import Answer, Call, Origin, T
+from app.inference.calls import Answer, Call, T
 from app.inference.chat import ChatRequest, Reply, RequestedCall, ToolSpec
 from app.inference.client import ProviderClient
 from app.inference.evidence import Endpoint
 from app.inference.local import LocalEmbedder
-from app.inference.middleware import with_attribution, with_policy, with_retries
+from app.inference.middleware import admit, with_policy, with_retries, with_usage
 from app.inference.models import Capability, Provider
 from app.inference.policy import EvidenceState, judge
 from app.inference.remote import RemoteEmbedder
-from app.inference.routing import read_setup, read_verdict
+from app.inference.routing import read_setup
 from app.inference.stream import Relay
 from app.settings import Settings
 
@@ -35,6 +36,9 @@ class Embedder(Protocol):
     @property
     def model(self) -> str:
         """Names the vector space. Vectors from two models are never compared."""
+
+    def working_for(self, origin: Origin) -> Self:
+        """The same embedder, with its calls put down to `origin` in usage."""
 
     async def embed_query(self, text: str) -> NDArray[np.float32]:
         """A unit vector. Raises `AppError` when the model fails or the policy refuses it."""
@@ -51,8 +55,8 @@ class Gateway:
         self._client = ProviderClient(outbound, self.platform)
 
     async def check(self, tx: Tx, capability: Capability, *, model: str | None = None) -> None:
-        """Raise `MODEL_NOT_BOUND` or `INFERENCE_POLICY_UNSATISFIED` if a call would now. Sends nothing."""
-        (await read_verdict(tx, self.platform, capability, model)).require_route(capability)
+        """Raise `MODEL_NOT_BOUND`, `INFERENCE_POLICY_UNSATISFIED` or `LIMIT_EXCEEDED` if a call would now."""
+        await admit(tx, self.platform, capability, model)
 
     async def chat(
         self,
@@ -102,4 +106,4 @@ class Gateway:
             self.local.close()
 
     async def _call(self, call: Call[T]) -> Answer[T]:
-        return await with_retries(with_policy(self.platform, with_attribution(self._client.send)))(call)
+        return await with_retries(with_policy(self.platform, with_usage(self.platform, self._client.send)))(call)

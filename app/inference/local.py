@@ -68,6 +68,10 @@ class LocalEmbedder:
                 f"The cause: {error}"
             ) from error
 
+    def working_for(self, origin: object) -> Self:
+        """It calls no provider, so it has no usage."""
+        return self
+
     async def embed_query(self, text: str) -> Vectors:
         """A unit vector for the text's first window."""
         # A second thread shortens a lone query, but only gets in the way when there is other work.

@@ -4,13 +4,17 @@ from functools import partial
 
 import stamina
 
+from app.audit.meter import Meter
+from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
 from app.core.models import now
+from app.inference.accounting import account_for
 from app.inference.bindings import Platform
-from app.inference.calls import Answer, Call, Handler, ProviderError, Sender, T
+from app.inference.budget import require_budget
+from app.inference.calls import Answer, Attempt, Call, Handler, ProviderError, Sender, T, Transport
 from app.inference.evidence import Verified
-from app.inference.models import RouteAttribution
+from app.inference.models import Capability, RouteAttribution
 from app.inference.policy import Route
 from app.inference.routing import read_verdict, set_singleton
 
@@ -40,10 +44,17 @@ def _backoff(call: Call[T], error: BaseException) -> bool | float:
     return error.retry_after if error.retry_after <= MAX_RETRY_AFTER_SECONDS else False
 
 
+async def admit(tx: Tx, platform: Platform, capability: Capability, model: str | None) -> Route:
+    """Leave to send now, from the policy and from the spending cap."""
+    route = (await read_verdict(tx, platform, capability, model)).require_route(capability)
+    await require_budget(tx, platform, capability, route.binding)
+    return route
+
+
 def with_policy(platform: Platform, send: Sender[T]) -> Handler[T]:
     async def handle(call: Call[T]) -> Answer[T]:
         async with call.ctx.read() as tx:
-            route = (await read_verdict(tx, platform, call.capability, call.model)).require_route(call.capability)
+            route = await admit(tx, platform, call.capability, call.model)
         if call.target not in (None, route.binding.target):
             raise AppError(ErrorCode.UNAVAILABLE, f"The {call.capability} model has just changed. Try again.")
         return await send(call, route)
@@ -51,27 +62,32 @@ def with_policy(platform: Platform, send: Sender[T]) -> Handler[T]:
     return handle
 
 
-def with_attribution(send: Sender[T]) -> Sender[T]:
-    """Compares who served a verified route with who should have. The text has left by then, so the reply stands."""
+def with_usage(platform: Platform, send: Transport[T]) -> Sender[T]:
+    """Records each attempt that may have been charged for, whether it is answered, fails or is cancelled."""
 
     async def handle(call: Call[T], route: Route) -> Answer[T]:
+        attempt = Attempt(route.binding.model)
         try:
-            answer = await send(call, route)
+            value = await send(call, route, attempt)
+            attempt.answered = True
+            return Answer(value, attempt.model, attempt.usage)
         except ProviderError as error:
-            if route.verified and error.served_by:
-                await _attribute(call, route.verified, error.served_by)
+            attempt.error = error
             raise
-        if route.verified:
-            await _attribute(call, route.verified, answer.served_by)
-        return answer
+        finally:
+            if attempt.chargeable:
+                record = account_for(platform, call, route.binding, attempt)
+                await call.ctx.use(Meter).store(call.ctx.caller, record, partial(_attribute, route.verified, attempt))
 
     return handle
 
 
-async def _attribute(call: Call[T], verified: Verified, served_by: frozenset[str]) -> None:
-    times = ["last_observed_at" if served_by else "last_unattributed_at"]
-    if served_by - verified.provider_names:
-        log.warning("A model call was served outside its verified route", org_id=str(call.ctx.caller.org_id))
+async def _attribute(verified: Verified | None, attempt: Attempt, tx: Tx) -> None:
+    """Compares who served a verified route with who should have. The text has left by then, so the reply stands."""
+    if not (verified and (attempt.answered or attempt.served_by)):
+        return
+    times = ["last_observed_at" if attempt.served_by else "last_unattributed_at"]
+    if attempt.served_by - verified.provider_names:
+        log.warning("A model call was served outside its verified route", org_id=str(tx.caller.org_id))
         times.append("last_violation_at")
-    async with call.ctx.write() as tx:
-        await set_singleton(tx, RouteAttribution, **dict.fromkeys(times, now()))
+    await set_singleton(tx, RouteAttribution, **dict.fromkeys(times, now()))

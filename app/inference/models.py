@@ -2,6 +2,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from sqlalchemy import Double
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.models import TenantRow, index
@@ -29,7 +30,10 @@ class ProviderBinding(TenantRow):
 
     __tablename__ = "provider_bindings"
     __store__ = Store(
-        "binding", "bnd", impersonal="A model, its URL and its credential.", readable=("capability", "provider")
+        "binding",
+        "bnd",
+        impersonal="A model, its URL, its credential and its prices.",
+        readable=("capability", "provider"),
     )
     __table_args__ = (index("capability", unique=True),)
 
@@ -38,6 +42,8 @@ class ProviderBinding(TenantRow):
     model: Mapped[str] = mapped_column(Sealed)
     base_url: Mapped[str] = mapped_column(Sealed)
     api_key: Mapped[str | None] = mapped_column(Sealed)
+    input_price: Mapped[float | None] = mapped_column(Double)
+    output_price: Mapped[float | None] = mapped_column(Double)
 
 
 class EmbeddingModel(TenantRow):

@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.audit.origin import Origin
 from app.core.context import Context
 from app.core.logs import log
 from app.inference.bindings import Binding
@@ -55,6 +57,12 @@ class RemoteEmbedder:
         self._ctx = ctx
         self._target = binding.target
         self._send = send
+        self._origin = Origin()
+
+    def working_for(self, origin: Origin) -> Self:
+        embedder = copy(self)
+        embedder._origin = origin
+        return embedder
 
     async def embed_query(self, text: str) -> Vectors:
         """One short attempt, on the text's first chunk: someone is waiting, and text search can answer instead."""
@@ -102,7 +110,9 @@ class RemoteEmbedder:
             raise
 
     async def _embed(self, texts: Sequence[str], *, attempts: int) -> Rows:
-        call = Call(self._ctx, Capability.EMBEDDINGS, EmbeddingRequest(texts), attempts, self._target)
+        call = Call(
+            self._ctx, Capability.EMBEDDINGS, EmbeddingRequest(texts), attempts, self._target, origin=self._origin
+        )
         rows = (await self._send(call)).value
         if dimensions := next((len(row) for row in rows if row is not None), None):
             await self._check_dimensions(dimensions)

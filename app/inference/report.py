@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from app.core.database import Tx
 from app.inference.bindings import Binding, Platform
@@ -12,6 +13,7 @@ from app.inference.evidence import Evidence
 from app.inference.models import Capability, RouteAttribution
 from app.inference.policy import EvidenceState, Policy, Verdict, judge, needs_evidence
 from app.inference.routing import find_evidence, read_setup
+from app.tenancy.models import Agent
 
 
 class Retention(StrEnum):
@@ -46,23 +48,42 @@ class Status:
 
 
 @dataclass(frozen=True)
+class AgentModel:
+    model: str
+    agent_ids: list[UUID]
+    status: Status
+
+
+@dataclass(frozen=True)
 class Report:
     policy: Policy | None
     evidence: Evidence | None
     statuses: list[Status]
+    agent_models: list[AgentModel]
     attribution: RouteAttribution
 
     @property
     def enforced(self) -> bool:
-        return bool(self.policy and self.policy.restricts) and not any(each.verdict.refused for each in self.statuses)
+        statuses = self.statuses + [each.status for each in self.agent_models]
+        return bool(self.policy and self.policy.restricts) and not any(each.verdict.refused for each in statuses)
 
 
 async def build_report(tx: Tx, platform: Platform) -> Report:
     tx.caller.require_admin()
     evidence = await find_evidence(tx, platform)
-    statuses = []
-    for capability in Capability:
-        binding, policy = await read_setup(tx, platform, capability)
+    setups = {capability: await read_setup(tx, platform, capability) for capability in Capability}
+    chat, policy = setups[Capability.CHAT]
+
+    def status_of(capability: Capability, binding: Binding | None) -> Status:
         observed_at = evidence.observed_at if evidence and needs_evidence(platform, binding, policy) else None
-        statuses.append(Status(capability, binding, judge(platform, binding, policy, evidence), observed_at))
-    return Report(policy, evidence, statuses, await tx.scalar(select(RouteAttribution)) or RouteAttribution())
+        return Status(capability, binding, judge(platform, binding, policy, evidence), observed_at)
+
+    statuses = [status_of(capability, binding) for capability, (binding, _) in setups.items()]
+    named = select(Agent.model, func.array_agg(Agent.id)).group_by(Agent.model).order_by(Agent.model)
+    agent_models = [
+        AgentModel(model, sorted(ids), status_of(Capability.CHAT, chat and platform.for_model(chat, model)))
+        for model, ids in await tx.execute(named.where(Agent.model.is_not(None)))
+        if model
+    ]
+    attribution = await tx.scalar(select(RouteAttribution)) or RouteAttribution()
+    return Report(policy, evidence, statuses, agent_models, attribution)

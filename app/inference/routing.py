@@ -1,6 +1,5 @@
 """Reading what decides a call's route. Nothing is cached, so a change holds in every process once it commits."""
 
-from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import bindparam, select, true
@@ -10,7 +9,7 @@ from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.models import TenantRow
 from app.core.prepared import Prepared
-from app.inference.bindings import Binding, CredentialScope, Platform
+from app.inference.bindings import Binding, CredentialScope, Platform, Prices
 from app.inference.evidence import Evidence, source_of
 from app.inference.models import Capability, InferencePolicy, Provider, ProviderBinding, ZdrEvidence
 from app.inference.policy import Policy, Verdict, judge, needs_evidence
@@ -18,7 +17,7 @@ from app.tenancy.models import Organization
 
 _SETUP = Prepared(
     select(
-        *ProviderBinding.__table__.c["provider", "model", "base_url", "api_key"],
+        *ProviderBinding.__table__.c["provider", "model", "base_url", "api_key", "input_price", "output_price"],
         *InferencePolicy.__table__.c["require_verified_zdr", "deny_data_collection", "updated_at"],
     )
     .select_from(Organization)
@@ -35,7 +34,10 @@ _EVIDENCE = Prepared(
 async def read_setup(tx: Tx, platform: Platform, capability: Capability) -> tuple[Binding | None, Policy | None]:
     """The binding and the policy in force, in one statement."""
     row = await _SETUP.first(tx, capability=capability)
-    own = row.provider and Binding(Provider(row.provider), row.model, CredentialScope.ORG, row.base_url, row.api_key)
+    prices = None if row.input_price is None else Prices(row.input_price, row.output_price)
+    own = row.provider and Binding(
+        Provider(row.provider), row.model, CredentialScope.ORG, row.base_url, row.api_key, prices
+    )
     policy = row.updated_at and Policy(row.require_verified_zdr, row.deny_data_collection, row.updated_at)
     return platform.choose(capability, own), policy
 
@@ -48,11 +50,9 @@ async def find_evidence(tx: Tx, platform: Platform) -> Evidence | None:
 
 async def read_verdict(tx: Tx, platform: Platform, capability: Capability, model: str | None = None) -> Verdict:
     binding, policy = await read_setup(tx, platform, capability)
-    if binding and model not in (None, binding.model):
-        if binding.scope is not CredentialScope.ORG:  # the operator pays for one model, and chose it
-            message = f"This agent names its own model, which needs the organization's own {capability} binding."
-            raise AppError(ErrorCode.MODEL_NOT_BOUND, f"{message} An admin can make one with `providerBind`.")
-        binding = replace(binding, model=model)
+    if binding and model and (binding := platform.for_model(binding, model)) is None:
+        message = f"This agent names its own model, which needs the organization's own {capability} binding."
+        raise AppError(ErrorCode.MODEL_NOT_BOUND, f"{message} An admin can make one with `providerBind`.")
     evidence = await find_evidence(tx, platform) if needs_evidence(platform, binding, policy) else None
     return judge(platform, binding, policy, evidence)
 

@@ -1,14 +1,16 @@
-"""Changing an organization's bindings and policy."""
+"""Changing an organization's bindings, policy and spending cap."""
 
 from pydantic.alias_generators import to_camel
 from sqlalchemy import delete
 
+from app.audit.spending import set_cap
 from app.core.audit_trail import AuditAction, record
 from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.jobs import CHORES
 from app.core.models import now
-from app.inference.bindings import BindingError, CredentialScope, Platform
+from app.inference.bindings import BindingError, CredentialScope, Platform, Prices
+from app.inference.budget import require_countable
 from app.inference.jobs import refresh_evidence_chore
 from app.inference.models import Capability, InferencePolicy, Provider, ProviderBinding
 from app.inference.routing import set_singleton
@@ -24,11 +26,18 @@ async def bind_provider(
     model: str,
     api_key: str | None,
     base_url: str | None,
+    prices: Prices | None,
 ) -> None:
     tx.caller.require_admin()
     try:
         binding = platform.build_binding(
-            capability, CredentialScope.ORG, provider=provider, model=model, api_key=api_key, base_url=base_url
+            capability,
+            CredentialScope.ORG,
+            provider=provider,
+            model=model,
+            api_key=api_key,
+            base_url=base_url,
+            prices=prices,
         )
     except BindingError as error:
         raise invalid(f"`{to_camel(error.field)}` {error.problem}.") from None
@@ -36,7 +45,10 @@ async def bind_provider(
     row = ProviderBinding(
         capability=capability, provider=provider, model=binding.model, base_url=binding.base_url, api_key=api_key
     )
+    if prices:
+        row.input_price, row.output_price = prices.input, prices.output
     await tx.insert(row)
+    await require_countable(tx, platform, capability)
     await record(tx, AuditAction.PROVIDER_BOUND, ProviderBinding.format_id(row.id))
     if capability is Capability.EMBEDDINGS:
         await _reembed(tx)
@@ -61,6 +73,11 @@ async def set_policy(tx: Tx, *, require_verified_zdr: bool, deny_data_collection
     )
     await record(tx, AuditAction.POLICY_SET, InferencePolicy.format_id(tx.caller.org_id))
     await _reembed(tx)
+
+
+async def set_spending_cap(tx: Tx, platform: Platform, dollars: float | None) -> None:
+    await set_cap(tx, dollars)
+    await require_countable(tx, platform, *Capability)
 
 
 async def _remove_binding(tx: Tx, capability: Capability) -> str | None:

@@ -5,13 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from app.core.errors import invalid
+from app.core.words import count_tokens
 from app.memory.models import Memory
 from app.memory.recall import Hit
 
 _LINE_BREAK = re.compile("[\x85\u2028\u2029]")  # those that JSON leaves as they are
-
-BYTES_PER_TOKEN = 3
-"""Cautious for English prose, at about 4, and near the mark for Chinese, Japanese and Korean."""
 
 
 def quote(text: str) -> str:
@@ -22,11 +20,6 @@ def quote(text: str) -> str:
 def _line(memory: Memory) -> str:
     source = f"said by {quote(memory.speaker)}" if memory.speaker else memory.kind.lower()
     return f"- [{memory.occurred_at.date()}, {source}, {Memory.format_id(memory.id)}] {quote(memory.text)}\n"
-
-
-def count_tokens(text: str) -> int:
-    """An estimate, since each model has its own tokenizer."""
-    return -(-len(text.encode()) // BYTES_PER_TOKEN)
 
 
 def within_budget(hits: Sequence[Hit], max_tokens: int | None) -> Sequence[Hit]:

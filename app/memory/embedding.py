@@ -17,7 +17,7 @@ from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
 from app.core.jobs import chore, job
 from app.core.prepared import Prepared
-from app.inference.gateway import Embedder, Gateway
+from app.inference.gateway import Embedder, Gateway, Origin
 from app.memory.models import Memory, Space
 from app.memory.ranking import embedding_text
 
@@ -145,7 +145,8 @@ async def _embed_slice(ctx: Context, space_id: UUID) -> int | None:
         if not waiting:
             return None if await _CLOSE.first(tx, space=space_id, model=embedder.model, seen=space.version) else 0
 
-    vectors = await embedder.embed_documents([embedding_text(memory.text, memory.speaker) for memory in waiting])
+    texts = [embedding_text(memory.text, memory.speaker) for memory in waiting]
+    vectors = await embedder.working_for(Origin.of(space)).embed_documents(texts)
     async with ctx.write() as tx:
         await _store(tx, space_id, embedder.model, waiting, vectors)
     if all(chunks is None for chunks in vectors):

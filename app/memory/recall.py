@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from uuid import UUID
@@ -18,14 +18,14 @@ from app.core.errors import AppError, invalid
 from app.core.logs import log
 from app.core.models import now
 from app.core.prepared import Prepared
-from app.inference.gateway import Embedder, Gateway
+from app.inference.gateway import Embedder, Gateway, Origin
 from app.memory.candidates import count_pending, index_candidates
 from app.memory.filters import MemoryFilter
 from app.memory.index_cache import GuardedIndex, IndexCache, list_positions, search
 from app.memory.models import Memory, Space
 from app.memory.ranking import SPAN, Question, Ranked, Signal, rank, span_positions
 from app.memory.spaces import list_spaces
-from app.tenancy.scope import Scope, resolve_scope
+from app.tenancy.scope import Scope, find_end_user_id, resolve_scope
 
 QUERY_END_CHARACTERS = 2_000
 """Of a long query only the two ends are read, which is where its point usually is."""
@@ -58,9 +58,12 @@ class Recalled:
     hits: Sequence[Hit]
     mode: RecallMode
     pending: int
+    origin: Origin
 
 
-async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: MemoryFilter = _UNFILTERED) -> Recalled:
+async def recall(
+    ctx: Context, scope: Scope, query: str, *, limit: int, only: MemoryFilter = _UNFILTERED, run_id: UUID | None = None
+) -> Recalled:
     ctx.limits.check_text("query", query)
     ctx.limits.check("`limit`", limit, "max_page_items")
     if limit < 1:
@@ -79,6 +82,9 @@ async def recall(ctx: Context, scope: Scope, query: str, *, limit: int, only: Me
         finish = partial(_search, ctx, scope, question, limit, only, embedder)
         if embedder is expected:
             return await finish(tx, early)
+        if embedder:
+            _, origin = await _locate(tx, scope)
+            embedder = embedder.working_for(replace(origin, run_id=run_id))
     embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
     await embedding  # no transaction waits for another server
     async with ctx.read() as tx:
@@ -96,7 +102,7 @@ async def _search(
     embedding: Awaitable[NDArray[np.float32] | None],
 ) -> Recalled:
     model, conditions = embedder.model if embedder else None, only.conditions(tx)
-    spaces = await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))
+    spaces, origin = await _locate(tx, scope)
     cached = [await ctx.use(IndexCache).find(tx, space, model) for space in spaces]
     vector = await embedding
 
@@ -111,7 +117,18 @@ async def _search(
         indexes.append(index)
     allowed = span_positions([await list_positions(tx, space, conditions) for space in spaces]) if conditions else None
     ranked = await search(indexes, partial(rank, question=question, vector=vector, limit=limit, among=allowed))
-    return Recalled(await _open(tx, spaces, ranked), RecallMode.TEXT if vector is None else RecallMode.HYBRID, pending)
+    mode = RecallMode.TEXT if vector is None else RecallMode.HYBRID
+    return Recalled(await _open(tx, spaces, ranked), mode, pending, origin)
+
+
+async def _locate(tx: Tx, scope: Scope) -> tuple[list[Space], Origin]:
+    """The spaces to search, and who is asking. An end user's own space says that with no further statement."""
+    place = await resolve_scope(tx, scope, writing=False, for_facts=True)
+    spaces = await list_spaces(tx, place)
+    end_user_id = next((space.end_user_id for space in spaces if space.end_user_id), None)
+    if place.ref and not end_user_id:
+        end_user_id = await find_end_user_id(tx, place)
+    return spaces, Origin.of(place, end_user_id=end_user_id)
 
 
 async def _embed(ctx: Context, embedder: Embedder | None, question: Question) -> NDArray[np.float32] | None:

@@ -8,6 +8,9 @@ from uuid import UUID
 
 from sqlalchemy import select, update
 
+from app.audit.activity import note
+from app.audit.models import ActivityKind
+from app.audit.origin import Origin
 from app.conversations import service as conversations
 from app.conversations.models import Conversation, Message
 from app.conversations.service import NewMessage
@@ -120,7 +123,7 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
     if None in (changes.get("text", ""), changes.get("occurred_at", "")):
         raise invalid("`text` and `occurredAt` cannot be null. Leave them out to keep them.")
     _check_fields(tx.limits, "", changes)
-    space = await _lock_space_of(tx, memory_id)
+    space = await _begin_change(tx, memory_id, ActivityKind.MEMORY_UPDATED)
     memory = await tx.get_row(Memory, memory_id, lock=True)
     if memory.kind == MemoryKind.MESSAGE and changes.keys() & {"text", "occurred_at"}:
         raise invalid("A MESSAGE memory stays as it was said. Change only its tags and metadata, or delete it.")
@@ -133,24 +136,29 @@ async def update_memory(tx: Tx, memory_id: UUID, changes: Mapping[str, Any]) -> 
 
 
 async def delete_memory(tx: Tx, memory_id: UUID) -> None:
-    await _lock_space_of(tx, memory_id)
+    await _begin_change(tx, memory_id, ActivityKind.MEMORY_DELETED)
     await tx.delete_row(Memory, memory_id)
 
 
-async def _lock_space_of(tx: Tx, memory_id: UUID) -> Space:
+async def _begin_change(tx: Tx, memory_id: UUID, kind: ActivityKind) -> Space:
+    """Check that the caller may change the memory, lock its space, and note the activity."""
     memory = await tx.get_row(Memory, memory_id)
     is_others = memory.end_user_id is None and not await tx.existing(
         EndUser, [memory.author_id] if memory.author_id else []
     )
     if is_others and tx.caller.pinned_ref is not None:
         raise AppError(ErrorCode.FORBIDDEN, "One end user cannot change a shared fact that someone else added.")
-    return await tx.get_row(Space, memory.space_id, lock=True)
+    space = await tx.get_row(Space, memory.space_id, lock=True)
+    await note(tx, kind, Origin.of(memory, agent_id=space.agent_id, end_user_id=memory.end_user_id or memory.author_id))
+    return space
 
 
 async def delete_message(tx: Tx, message_id: UUID) -> None:
     """With every memory that came from it."""
     message = await tx.get_row(Message, message_id)
     await lock_spaces(tx, message.client_id, message.end_user_id)
+    thread = await tx.get_row(Conversation, message.conversation_id)
+    await note(tx, ActivityKind.MESSAGE_DELETED, Origin.of(message, agent_id=thread.agent_id))
     await tx.delete_row(Message, message_id)
     await announce(tx, message.end_user_id)
 
@@ -162,6 +170,7 @@ async def delete_conversation(tx: Tx, conversation_id: UUID, *, forget_facts: bo
         said = select(Message.id).where(Message.conversation_id == conversation_id)
         facts = update(Memory).where(Memory.kind == MemoryKind.FACT, Memory.source_message_id.in_(said))
         await tx.execute(facts.values(source_message_id=None))
+    await note(tx, ActivityKind.CONVERSATION_DELETED, Origin.of(conversation, conversation_id=conversation_id))
     await tx.delete_row(Conversation, conversation_id)
     await announce(tx, conversation.end_user_id)  # stops its runs, and their streams
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Select, bindparam, select
@@ -89,11 +89,16 @@ async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUI
     return found[0]
 
 
+async def find_end_user_id(tx: Tx, place: Place) -> UUID | None:
+    found = await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)
+    return cast(UUID, found.id) if found else None
+
+
 async def ensure_end_user(tx: Tx, place: Place) -> UUID:
-    while not (found := await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)):
+    while not (found := await find_end_user_id(tx, place)):
         values = {"client_id": place.client_id, "ref": place.ref, "ref_hash": place.ref_hash}
         await tx.execute(insert(EndUser).on_conflict_do_nothing(), values)
-    return cast(UUID, found.id)
+    return found
 
 
 def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) -> Select[EndUser]:
@@ -103,7 +108,7 @@ def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) ->
     return query if client_id is None else query.where(EndUser.client_id == client_id)
 
 
-def owned_within(caller: Caller, scope: Scope, end_user_id: InstrumentedAttribute[UUID]) -> list[ColumnElement[bool]]:
+def owned_within(caller: Caller, scope: Scope, end_user_id: InstrumentedAttribute[Any]) -> list[ColumnElement[bool]]:
     """Conditions that narrow a list to a scope's end user and client, where it names them."""
     end_users = select_end_users(caller, scope.ref, scope.client_id)
     return [] if end_users.whereclause is None else [end_user_id.in_(end_users.with_only_columns(EndUser.id))]

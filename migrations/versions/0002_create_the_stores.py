@@ -111,6 +111,8 @@ def upgrade():
         sa.Column("model", sa.LargeBinary(), nullable=False),
         sa.Column("base_url", sa.LargeBinary(), nullable=False),
         sa.Column("api_key", sa.LargeBinary(), nullable=True),
+        sa.Column("input_price", sa.Double(), nullable=True),
+        sa.Column("output_price", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("provider_bindings_pkey")),
     )
     op.create_index(
@@ -132,6 +134,98 @@ def upgrade():
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("wrapped", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("number", name=op.f("signing_keys_pkey")),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("monthly_cap", sa.Numeric(precision=30, scale=12), nullable=True),
+        sa.Column("month", sa.Date(), nullable=False),
+        sa.Column("spent", sa.Numeric(precision=30, scale=12), nullable=False),
+        sa.Column("unpriced_calls", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("spending_pkey")),
+    )
+    op.create_table(
+        "usage_days",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Uuid(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("requests", sa.BigInteger(), nullable=False),
+        sa.Column("model_calls", sa.BigInteger(), nullable=False),
+        sa.Column("unpriced_calls", sa.BigInteger(), nullable=False),
+        sa.Column("input_words", sa.BigInteger(), nullable=False),
+        sa.Column("output_words", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Numeric(precision=30, scale=12), nullable=False),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("usage_days_pkey")),
+    )
+    op.create_index(
+        op.f("usage_days_org_id_day_client_id_agent_id_kind_idx"),
+        "usage_days",
+        ["org_id", "day", "client_id", "agent_id", "kind"],
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+    )
+    op.create_table(
+        "usage_records",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=True),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Uuid(), nullable=True),
+        sa.Column("run_id", sa.Uuid(), nullable=True),
+        sa.Column("input_words", sa.BigInteger(), nullable=False),
+        sa.Column("output_words", sa.BigInteger(), nullable=False),
+        sa.Column("capability", sa.Text(), nullable=True),
+        sa.Column("provider", sa.Text(), nullable=True),
+        sa.Column("model", sa.LargeBinary(), nullable=True),
+        sa.Column("succeeded", sa.Boolean(), nullable=True),
+        sa.Column("duration_ms", sa.BigInteger(), nullable=True),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=True),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=True),
+        sa.Column("estimated", sa.Boolean(), nullable=True),
+        sa.Column("cost", sa.Numeric(precision=30, scale=12), nullable=True),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("usage_records_pkey")),
+    )
+    op.create_index(
+        op.f("usage_records_org_id_agent_id_id_idx"),
+        "usage_records",
+        ["org_id", "agent_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("agent_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("usage_records_org_id_client_id_id_idx"),
+        "usage_records",
+        ["org_id", "client_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("client_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("usage_records_org_id_created_at_idx"), "usage_records", ["org_id", "created_at"], unique=False
+    )
+    op.create_index(
+        op.f("usage_records_org_id_end_user_id_id_idx"),
+        "usage_records",
+        ["org_id", "end_user_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("end_user_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("usage_records_org_id_run_id_id_idx"),
+        "usage_records",
+        ["org_id", "run_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("run_id IS NOT NULL"),
     )
     op.create_table(
         "zdr_evidence",
@@ -219,6 +313,54 @@ def upgrade():
         op.f("end_users_org_id_ref_hash_client_id_idx"), "end_users", ["org_id", "ref_hash", "client_id"], unique=True
     )
     op.create_index(op.f("end_users_org_id_written_xid_idx"), "end_users", ["org_id", "written_xid"], unique=False)
+    op.create_table(
+        "activities",
+        sa.Column("org_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("client_id", sa.Uuid(), nullable=True),
+        sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Uuid(), nullable=False),
+        sa.Column("conversation_id", sa.Uuid(), nullable=True),
+        sa.Column("run_id", sa.Uuid(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("activities_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("org_id", "id", name=op.f("activities_pkey")),
+    )
+    op.create_index(
+        op.f("activities_org_id_agent_id_id_idx"),
+        "activities",
+        ["org_id", "agent_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("agent_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("activities_org_id_client_id_id_idx"),
+        "activities",
+        ["org_id", "client_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("client_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("activities_org_id_conversation_id_id_idx"),
+        "activities",
+        ["org_id", "conversation_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("conversation_id IS NOT NULL"),
+    )
+    op.create_index(op.f("activities_org_id_created_at_idx"), "activities", ["org_id", "created_at"], unique=False)
+    op.create_index(
+        op.f("activities_org_id_end_user_id_id_idx"),
+        "activities",
+        ["org_id", "end_user_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("end_user_id IS NOT NULL"),
+    )
     op.create_table(
         "conversations",
         sa.Column("org_id", sa.Uuid(), nullable=False),

@@ -54,7 +54,8 @@ def test_an_end_users_rows_all_descend_from_them():
     def descends(store):
         return store.name == "end_users" or any(descends(source) for _, source in store.sources)
 
-    assert [store.name for store in STORES.values() if store.end_user and not descends(store)] == []
+    personal = [store for store in STORES.values() if store.end_user and not store.impersonal]
+    assert [store.name for store in personal if not descends(store)] == []
     assert all(
         store.prefix for store in STORES.values() if store.erasure is not Erasure.BOOKKEEPING and not store.impersonal
     )

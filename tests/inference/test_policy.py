@@ -223,3 +223,18 @@ async def test_policy_and_evidence_are_one_organizations(acme, globex, provider)
     assert (await globex.client.run("orla", "Hello"))["status"] == "COMPLETED"
     assert await acme.admin.call(by_id, id=privacy["id"]) == {"id": privacy["id"]}
     assert (await failure(globex.admin.call(by_id, id=privacy["id"]))).code == "NOT_FOUND"
+
+
+async def test_the_report_judges_the_models_that_agents_name(acme, provider):
+    async def report():
+        found = await acme.admin.call(
+            "{ inferencePrivacy { enforced agentModels { agentIds status { evidenceState } } } }"
+        )
+        [named] = found["agentModels"]
+        return found["enforced"], named["agentIds"], named["status"]["evidenceState"]
+
+    agent_id = await acme.client.new_agent(model="acme/unlisted")
+    await set_policy(acme)
+    assert await report() == (True, [agent_id], "UNBOUND")
+    await provider.bind(acme)
+    assert await report() == (False, [agent_id], "MODEL_NO_ZDR_ENDPOINT")

@@ -21,7 +21,7 @@ def rows_of(dump, end_user_id):
     return {
         name: [row for row in dump[name] if row[store.end_user] == end_user_id]
         for name, store in STORES.items()
-        if store.end_user
+        if store.end_user and not store.impersonal
     }
 
 

@@ -11,6 +11,7 @@ import asyncpg
 import httpx
 from sqlalchemy import event
 
+from app.audit.meter import Meter
 from app.core.context import Context, Runtime
 from app.core.registry import STORES
 from app.core.sealing import Sealed
@@ -64,6 +65,7 @@ class Server:
 
     async def dump(self, org):
         """Every row of an organization by store, with each sealed value opened."""
+        await self.runtime.use(Meter).flush()
         keys, stores = (await self.context(org)).caller.keys, {}
         for store in STORES.values():
             rows = [
@@ -77,12 +79,13 @@ class Server:
         return stores
 
     async def idle(self):
-        """Wait until no job is due or running."""
+        """Wait until no job is due or running, and all usage is stored."""
 
         async def is_idle():
             return not await self.sql("SELECT FROM pgqueuer WHERE execute_after <= now()")
 
         await eventually(is_idle)
+        await self.runtime.use(Meter).flush()
 
 
 async def create_database(superuser_url):

@@ -65,7 +65,7 @@ class RunCancelPayload:
 class RunMutations:
     @strawberry.mutation(
         description="Recall, ask the chat model, carry out its tool calls and store the exchange. "
-        "`MODEL_NOT_BOUND` and `INFERENCE_POLICY_UNSATISFIED` store and send nothing."
+        "`MODEL_NOT_BOUND`, `INFERENCE_POLICY_UNSATISFIED` and `LIMIT_EXCEEDED` store and send nothing."
     )
     async def run_create(self, info: Info, input: RunCreateInput) -> RunCreatePayload | None:
         run = await runs.create_run(

@@ -3,8 +3,9 @@ import strawberry
 from app.core.context import Context
 from app.core.graphql import Info, described
 from app.inference import service
+from app.inference.bindings import Prices
 from app.inference.gateway import Gateway
-from app.inference.graphql.types import DENY_MEANING, ZDR_MEANING, InferencePrivacy
+from app.inference.graphql.types import DENY_MEANING, INPUT_PRICE, OUTPUT_PRICE, ZDR_MEANING, InferencePrivacy
 from app.inference.jobs import refresh_evidence
 from app.inference.models import Capability, Provider
 
@@ -18,6 +19,12 @@ class InferenceQueries:
         return await InferencePrivacy.read(info.context)
 
 
+@strawberry.input(description="What a model's tokens cost.")
+class PricesInput:
+    input: float = described(INPUT_PRICE)
+    output: float = described(f"{OUTPUT_PRICE} 0 for embeddings.")
+
+
 @strawberry.input(description="A model for one capability. It replaces the earlier binding whole, key included.")
 class ProviderBindInput:
     capability: Capability = described("The kind of call.")
@@ -28,6 +35,11 @@ class ProviderBindInput:
     )
     base_url: str | None = described(
         "The API root, such as `https://host/v1`. Needed for `OPENAI_COMPATIBLE`; the others have a default.",
+        default=None,
+    )
+    prices: PricesInput | None = described(
+        "Counts the cost of calls for which the provider reports none. Only OpenRouter reports one. Under a spending "
+        "cap, any other hosted model needs them.",
         default=None,
     )
 
@@ -74,6 +86,7 @@ class InferenceMutations:
                 model=input.model,
                 api_key=input.api_key,
                 base_url=input.base_url,
+                prices=Prices(**vars(input.prices)) if input.prices else None,
             )
         return ProviderBindPayload(inference_privacy=await _report_afresh(info.context))
 

@@ -14,6 +14,7 @@ from app.inference.gateway import Gateway
 from app.inference.models import Capability, Provider
 from app.inference.policy import EvidenceState
 from app.inference.report import Retention, Status, TrainingUse, build_report
+from app.tenancy.models import Agent
 
 publish_enum(
     Capability,
@@ -83,6 +84,15 @@ class Evidence:
     stale: bool = described("Whether that was more than 6 hours ago, so that calls which rely on it are refused.")
 
 
+INPUT_PRICE, OUTPUT_PRICE = "US dollars for a million input tokens.", "US dollars for a million output tokens."
+
+
+@strawberry.type(description="What a model's tokens cost.")
+class Prices:
+    input: float = described(INPUT_PRICE)
+    output: float = described(OUTPUT_PRICE)
+
+
 @strawberry.type(description="One capability's model, and how it stands with the policy now.")
 class CapabilityStatus:
     capability: Capability = described("The kind of call.")
@@ -90,6 +100,7 @@ class CapabilityStatus:
     model: str | None = described("The model's name. Null when unbound.")
     base_url: str | None = described("The API root of the organization's own binding. The operator's is not shown.")
     credential_scope: CredentialScope = described("Whose binding it is. A key can never be read.")
+    prices: Prices | None = described("What calls are counted at when the provider reports no cost.")
     retention: Retention = described("What is known of retention.")
     training_use: TrainingUse = described("What is known of training.")
     evidence_observed_at: datetime | None = described("When the list was confirmed, if this capability relies on it.")
@@ -104,11 +115,19 @@ class CapabilityStatus:
             model=binding.model if binding else None,
             base_url=binding.base_url if binding and binding.scope is CredentialScope.ORG else None,
             credential_scope=binding.scope if binding else CredentialScope.NONE,
+            prices=Prices(**asdict(binding.prices)) if binding and binding.prices else None,
             retention=status.retention,
             training_use=status.training_use,
             evidence_observed_at=status.evidence_observed_at,
             evidence_state=status.verdict.state,
         )
+
+
+@strawberry.type(description="A chat model that agents name in place of the bound one.")
+class AgentModel:
+    model: str = described("As the agents name it.")
+    agent_ids: list[strawberry.ID] = described("Those agents.")
+    status: CapabilityStatus = described("How it stands. `UNBOUND` without a `CHAT` binding of the organization's own.")
 
 
 @strawberry.type(description="Whether replies on verified routes say who served them.")
@@ -122,9 +141,12 @@ class InferencePrivacy(Node):
     model = models.InferencePolicy
 
     policy: InferencePolicy | None = described("Null until one is set.")
-    enforced: bool = described("Whether a policy has a switch on, and each bound capability meets it now.")
+    enforced: bool = described(
+        "Whether a policy has a switch on, and each bound capability and agent's model meets it now."
+    )
     evidence: Evidence | None = described("Null until the list has been fetched.")
     capabilities: list[CapabilityStatus] = described("`CHAT`, `VISION` and `EMBEDDINGS`, in that order.")
+    agent_models: list[AgentModel] = described("The other chat models that agents name. The policy judges each too.")
     last_route_violation_at: datetime | None = described(
         "When a reply last came from a provider outside the verified set. It does not change `enforced`."
     )
@@ -152,6 +174,14 @@ class InferencePrivacy(Node):
                 else None
             ),
             capabilities=[CapabilityStatus.of(status) for status in report.statuses],
+            agent_models=[
+                AgentModel(
+                    model=each.model,
+                    agent_ids=[public_id(Agent, agent_id) for agent_id in each.agent_ids],
+                    status=CapabilityStatus.of(each.status),
+                )
+                for each in report.agent_models
+            ],
             last_route_violation_at=seen.last_violation_at,
             route_attribution=RouteAttribution(
                 last_observed_at=seen.last_observed_at, last_unattributed_at=seen.last_unattributed_at

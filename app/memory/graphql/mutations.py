@@ -3,6 +3,9 @@ from datetime import datetime
 import strawberry
 from strawberry.scalars import JSON
 
+from app.audit.meter import Meter
+from app.audit.models import UsageKind
+from app.audit.origin import Origin
 from app.conversations import models as threads
 from app.conversations.graphql import Conversation, Message
 from app.conversations.models import Role
@@ -122,9 +125,12 @@ class MemoryMutations:
         description="Remember facts. Recall finds them at once by words, and by meaning moments later."
     )
     async def memory_add(self, info: Info, input: MemoryAddInput) -> MemoryAddPayload | None:
-        facts = [fact.parse() for fact in input.memories]
-        async with info.context.write() as tx:
-            rows = await service.add_facts(tx, input.scope.parse(), facts, input.idempotency_key)
+        ctx, scope, facts = info.context, input.scope.parse(), [fact.parse() for fact in input.memories]
+        async with ctx.write() as tx:
+            rows = await service.add_facts(tx, scope, facts, input.idempotency_key)
+        agent_id, end_user_id = scope.agent_id or ctx.caller.default_agent_id, rows[0].end_user_id or rows[0].author_id
+        origin = Origin.of(rows[0], agent_id=agent_id, end_user_id=end_user_id)
+        ctx.use(Meter).charge(ctx.caller, UsageKind.MEMORY_ADD, origin, (fact.text for fact in facts))
         return MemoryAddPayload(memories=[Memory.of(row) for row in rows])
 
     @strawberry.mutation(description="Change a memory. It keeps its id and its owner.")
@@ -147,6 +153,8 @@ class MemoryMutations:
         new = [NewMessage(**vars(message)) for message in input.messages]
         async with info.context.write() as tx:
             conversation, messages = await service.observe(tx, input.scope.parse(), input.conversation_key, new)
+        origin = Origin.of(conversation, conversation_id=conversation.id)
+        info.context.use(Meter).charge(info.context.caller, UsageKind.OBSERVE, origin, (said.text for said in new))
         return ObservePayload(
             conversation=Conversation.of(conversation), messages=[Message.of(row) for row in messages]
         )

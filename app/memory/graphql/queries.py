@@ -4,6 +4,8 @@ from typing import Annotated
 
 import strawberry
 
+from app.audit.meter import Meter
+from app.audit.models import UsageKind
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, described, paginate, publish_enum
 from app.memory.context_block import context_block, within_budget
 from app.memory.embedding import count_progress
@@ -119,6 +121,8 @@ class MemoryQueries:
     ) -> Recall | None:
         recalled = await recall(info.context, scope.parse(), query, limit=limit, only=_parse(filter))
         found = within_budget(recalled.hits, max_tokens)
+        returned = (hit.memory.text for hit in found)
+        info.context.use(Meter).charge(info.context.caller, UsageKind.RECALL, recalled.origin, [query], returned)
         hits = [RecallHit(score=hit.score, memory=Memory.of(hit.memory), by_signal=hit.signals) for hit in found]
         return Recall(hits=hits, mode=recalled.mode, pending=recalled.pending, found=found)
 

@@ -36,6 +36,7 @@ publish_enum(
     AGENT_CREATED="An agent was created.",
     AGENT_UPDATED="An agent's settings were changed.",
     POLICY_SET="The inference policy was set.",
+    SPENDING_CAP_SET="The monthly spending cap was set or lifted.",
     PROVIDER_BOUND="A model was bound to a capability.",
     PROVIDER_UNBOUND="A binding was removed.",
     ERASURE_PREVIEWED="Someone searched for a person, or paged through what was found. The target is the preview.",
