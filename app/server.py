@@ -17,9 +17,11 @@ from app.core.keyring import open_keyring
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
 from app.core.worker import Worker
+from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
 from app.memory.index_cache import IndexCache
+from app.privacy.scan import ScanTurns
 from app.settings import Settings
 from app.tenancy.keys import find_system_caller
 
@@ -50,6 +52,8 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             meter,
             Background(),
             Bus(url),
+            ScanTurns(),
+            Reader(settings),
             IndexCache(settings),
             RateLimit(settings),
         )

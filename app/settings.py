@@ -86,12 +86,29 @@ class Settings(BaseSettings):
     max_end_user_requests_per_second: PositiveInt = 20
     max_end_user_connections: PositiveInt = 20
 
+    # Files
+    download_url_seconds: PositiveInt = 300
+    file_readers: PositiveInt = 4
+    max_file_bytes: PositiveInt = 100 * 1024 * 1024
+    max_file_characters: PositiveInt = 2_000_000
+    max_file_reading_mb: int = Field(default=512, ge=256)
+    max_file_reading_seconds: PositiveFloat = 30
+    max_image_bytes: PositiveInt = 10 * 1024 * 1024
+    max_run_files: PositiveInt = 20
+    max_upload_seconds: PositiveFloat = 900
+
+    # Webhooks
+    webhook_timeout_seconds: PositiveFloat = 15
+    webhook_requests_at_once: PositiveInt = 8
+    max_webhook_endpoints: PositiveInt = 20
+
     # Recall
-    index_cache_mb: PositiveInt = 200
+    index_cache_mb: PositiveInt = 128
 
     # Limits
     max_body_bytes: PositiveInt = 16 * 1024 * 1024
     max_document_characters: PositiveInt = 1_000_000
+    max_answer_characters: PositiveInt = 120_000_000
     max_text_characters: PositiveInt = 200_000
     max_label_characters: PositiveInt = 500
     max_metadata_characters: PositiveInt = 64_000
@@ -104,6 +121,7 @@ class Settings(BaseSettings):
     max_query_aliases: PositiveInt = 100
     max_query_fields: PositiveInt = 2_000
     max_requests_per_second: PositiveInt = 2_000
+    max_keyless_requests_per_second: PositiveInt = 5
     max_history_runs: PositiveInt = 20
     max_history_characters: PositiveInt = 48_000
     max_run_seconds: PositiveFloat = 300

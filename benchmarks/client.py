@@ -1,8 +1,10 @@
 """Forgetwell through GraphQL, as a customer's backend would call it."""
 
 import asyncio
+import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import Any, Concatenate
 
@@ -27,12 +29,35 @@ ERASURE_PREVIEW = "query($subject: SubjectInput!) { erasurePreview(subject: $sub
 ERASURE_EXECUTE = """mutation($input: ErasureExecuteInput!) {
   erasureExecute(input: $input) { receipt { id deletedTotal complete jws } }
 }"""
+FILE_UPLOAD = """mutation($scope: ScopeInput!, $file: Upload!) {
+  fileUpload(input: {scope: $scope, file: $file}) { file { id problem downloadUrl } }
+}"""
 
 STALL_SECONDS = 120
 
 
 def scope(user: str) -> dict[str, str]:
     return {"endUserRef": user}
+
+
+class Socket:
+    """An open WebSocket, with one operation at a time."""
+
+    def __init__(self, websocket: aiohttp.ClientWebSocketResponse) -> None:
+        self._websocket = websocket
+
+    async def results(self, document: str, **variables: Any) -> AsyncIterator[Any]:
+        request = {"query": document, "variables": variables}
+        await self._websocket.send_json({"type": "subscribe", "id": "1", "payload": request})
+        while (message := await self._websocket.receive_json())["type"] != "complete":
+            yield _value(document, message["payload"] if message["type"] == "next" else {"errors": message["payload"]})
+
+
+def _value(document: str, body: Any) -> Any:
+    if "errors" in body:
+        raise RuntimeError(f"The server refused {document}: {body['errors']}")
+    [value] = body["data"].values()
+    return value
 
 
 class Api:
@@ -46,14 +71,31 @@ class Api:
         """The value of the document's one field."""
         return (await self.call_with_timing(document, **variables))[0]
 
+    async def upload(self, user: str, name: str, content: bytes | AsyncIterator[bytes]) -> Any:
+        form = aiohttp.FormData()
+        form.add_field("operations", json.dumps({"query": FILE_UPLOAD, "variables": {"scope": scope(user)}}))
+        form.add_field("map", '{"0": ["variables.file"]}')
+        form.add_field("0", content, filename=name)
+        async with self._http.post("/graphql", data=form, headers=self._headers) as response:
+            return _value(FILE_UPLOAD, await response.json())["file"]
+
     async def call_with_timing(self, document: str, **variables: Any) -> tuple[Any, str]:
         request = {"query": document, "variables": variables}
         async with self._http.post("/graphql", json=request, headers=self._headers) as response:
             body = await response.json()
-        if "errors" in body:
-            raise RuntimeError(f"The server refused {document}: {body['errors']}")
-        [value] = body["data"].values()
-        return value, response.headers.get("Server-Timing", "")
+        return _value(document, body), response.headers.get("Server-Timing", "")
+
+    async def follow(self, document: str, **variables: Any) -> list[Any]:
+        """All of a subscription's values, over a socket of its own."""
+        async with self.socket() as socket:
+            return [value async for value in socket.results(document, **variables)]
+
+    @asynccontextmanager
+    async def socket(self) -> AsyncIterator[Socket]:
+        async with self._http.ws_connect("/graphql", protocols=["graphql-transport-ws"]) as websocket:
+            await websocket.send_json({"type": "connection_init", "payload": self._headers})
+            await websocket.receive_json()
+            yield Socket(websocket)
 
 
 class Forgetwell(System):

@@ -5,7 +5,7 @@ Reads come first, while the fixture is exactly its size.
 """
 
 from benchmarks.client import scope
-from benchmarks.entries import AdminCall, Call, Command, Entry, Start
+from benchmarks.entries import AdminCall, Call, Command, Entry, Start, Upload
 from benchmarks.fixture import USER, Fixture
 
 SCOPE = scope(USER)
@@ -54,6 +54,11 @@ OPERATIONS: list[Entry] = [
     Call("memoryUpdate", "memory { id }", input={"id": Fixture.memory, **NOTE}),
     Call("memoryDelete", "deletedId", input={"id": Fixture.new_memory}),
     Call("observe", "messages { id }", input={"scope": SCOPE, "conversationKey": "live", "messages": [NOTE]}),
+    Upload("fileUpload", "file { id }"),
+    Call("file", "name downloadUrl", id=Fixture.new_file),
+    Call("files", page("name endUserRef downloadUrl"), endUserRef=USER, first=10),
+    Call("fileDelete", "deletedId", input={"id": Fixture.new_file}),
+    Call("fileObserve", "file { passageCount }", input={"id": Fixture.new_file}),
     Call("messageDelete", "deletedId", input={"id": Fixture.new_message}),
     Call("conversationUpdate", "conversation { id }", input={"id": Fixture.conversation, "title": Fixture.new_text}),
     Call("conversationDelete", "deletedId", input={"id": Fixture.new_conversation}),
@@ -65,10 +70,24 @@ OPERATIONS: list[Entry] = [
     AdminCall("providerBind", CHANGED_PRIVACY, input=STUB_MODEL),
     Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
     Call("run", "status reply", id=Fixture.new_run),
+    Call("runEvents, of a run that has ended", "cursor", runId=Fixture.new_run),
     AdminCall("providerUnbind", CHANGED_PRIVACY, input={"capability": "CHAT"}),
+    # After the runs and erasures, which are timed with no endpoint.
+    AdminCall("webhookEndpointCreate", "secret", input={"url": Fixture.webhook_url, "events": ["ROUTE_VIOLATED"]}),
+    AdminCall("webhookEndpoints", page("url events"), first=10),
+    AdminCall("webhookEndpointUpdate", "endpoint { id }", input={"id": Fixture.endpoint, "enabled": True}),
+    AdminCall("webhookSecretRotate", "secret", input={"id": Fixture.endpoint}),
+    AdminCall("webhookEndpointTest", "delivery { status }", input={"id": Fixture.endpoint}),
+    AdminCall("webhookRedeliver", "delivery { status }", input={"id": Fixture.new_delivery}),
+    AdminCall("webhookDeliveries", page("payload attempts { statusCode } endpoint { url }"), first=10),
+    AdminCall("webhookEndpointDelete", "deletedId", input={"id": Fixture.endpoint}),
     AdminCall("memberCreate", "key", input={"name": "Member"}),
     AdminCall("apiKeyCreate", "key", input={"memberId": Fixture.member}),
     AdminCall("apiKeyRevoke", "apiKey { id }", input={"id": Fixture.new_key}),
+    Call("endUserTokenCreate", "token", input={"endUserRef": USER}),
+    AdminCall(
+        "apiClientUpdate", "apiClient { id }", input={"id": Fixture.client, "allowedOrigins": ["https://a.example"]}
+    ),
     # Last, because an admin must name the client once there are several.
     AdminCall("apiClientCreate", "key", input={"name": Fixture.new_text}),
     Command("org create", "Another", "--json"),

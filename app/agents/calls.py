@@ -17,6 +17,7 @@ from app.agents.tools.base import Result, Tool
 from app.agents.turn import Turn
 from app.audit.activity import note
 from app.audit.models import ActivityKind
+from app.audit.webhooks import publish
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
@@ -63,9 +64,10 @@ async def record_calls(tx: Tx, turn: Turn, step: RunStep, requested: Sequence[Re
                 row |= {"approval": ApprovalStatus.PENDING, "expires_at": expires_at}
             row["permitted"] = True
         rows.append(row)
-    await _insert_calls(tx, rows, **turn.owners, step_id=step.id, permitted=False)
+    calls = await _insert_calls(tx, rows, **turn.owners, step_id=step.id, permitted=False)
     if paused := any("approval" in row for row in rows):
         await lifecycle.pause(tx, turn.run, until=expires_at)
+        await publish.approval_needed(tx, turn.run, calls)
     return paused
 
 

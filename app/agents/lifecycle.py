@@ -9,24 +9,26 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Uuid, any_, bindparam, null, select, update
+from sqlalchemy import Uuid, bindparam, null, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.agents.models import UNFINISHED, ApprovalStatus, Run, RunStatus, ToolCall
 from app.audit.activity import note
 from app.audit.models import ActivityKind
 from app.audit.origin import Origin
+from app.audit.webhooks import publish
 from app.conversations.models import Message
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError
 from app.core.models import TenantRow, new_id, now
-from app.core.prepared import Prepared, columns_of
+from app.core.prepared import Prepared, any_of, columns_of
 from app.core.registry import Store
+from app.files.models import File
 from app.memory.models import Memory
 from app.settings import Settings
 
-READABLE: list[type[TenantRow]] = [Memory, Message]
+READABLE: list[type[TenantRow]] = [Memory, Message, File]
 """The stores that `Run.read_ids` can point into."""
 
 _THIS_RUN = update(Run).where(Run.id == bindparam("run"))
@@ -35,6 +37,7 @@ _RENEW = Prepared(
     .values(status=RunStatus.RUNNING, lease_ends_at=bindparam("until"))
     .returning(*columns_of(Run))
 )
+_HELD = Prepared(select(Run.id).where(Run.id == bindparam("run"), Run.lease_id == bindparam("lease")))
 _END = Prepared(
     _THIS_RUN.where(Run.ended_at.is_(None))
     .values({name: bindparam(name) for name in ("status", "error_code", "error_message", "ended_at")})
@@ -48,7 +51,7 @@ _EXPIRE_APPROVALS = Prepared(
 )
 _READ_ANY = select(Run.id, Run.status, Run.end_user_id).where(Run.read_ids.overlap(bindparam("ids", type_=ARRAY(Uuid))))
 _ALL_READERS = Prepared(_READ_ANY)
-_READERS = Prepared(_READ_ANY.where(Run.end_user_id == any_(bindparam("end_users", type_=ARRAY(Uuid)))))
+_READERS = Prepared(_READ_ANY.where(Run.end_user_id == any_of("end_users")))
 
 
 class LeaseLost(Exception):
@@ -79,6 +82,11 @@ async def hold(tx: Tx, settings: Settings, run: Run) -> Run:
     return held
 
 
+async def require_lease(run: Run, tx: Tx) -> None:
+    if not await _HELD.first(tx, run=run.id, lease=run.lease_id):
+        raise LeaseLost
+
+
 async def pause(tx: Tx, run: Run, *, until: datetime) -> None:
     values = {"status": RunStatus.AWAITING_APPROVAL, "deadline_at": until, "lease_id": None, "lease_ends_at": None}
     await tx.execute(update(Run).where(Run.id == run.id).values(values))
@@ -90,6 +98,7 @@ async def end(tx: Tx, run_id: UUID, status: RunStatus, reason: AppError | str | 
     code, message = (reason.code, reason.message) if isinstance(reason, AppError) else (None, reason)
     if run := await _END.first(tx, run=run_id, status=status, error_code=code, error_message=message, ended_at=now()):
         await note(tx, ActivityKind(f"RUN_{status}"), origin_of(run))
+        await publish.run_ended(tx, run)
         if status is RunStatus.COMPLETED:
             await announce(tx, run.id)
         else:

@@ -6,11 +6,13 @@ model thinks.
 
 import asyncio
 from contextlib import nullcontext, suppress
+from functools import partial
 from uuid import UUID
 
 from sqlalchemy import bindparam, select, update
 
 from app.agents import lifecycle
+from app.agents.attachments import describe_attached_images
 from app.agents.calls import carry_out, offered_tools, record_calls
 from app.agents.lifecycle import LeaseLost
 from app.agents.models import Run, RunStatus, RunStep
@@ -52,6 +54,7 @@ _insert_steps = Inserter(RunStep)
 
 async def execute(ctx: Context, run: Run, *, stream: bool) -> None:
     """`run` carries a lease that was just taken, and `ctx` is pinned to its end user."""
+    ctx.before_sending = partial(lifecycle.require_lease, run)
     with suppress(LeaseLost), ctx.use(Bus).listening(run.end_user_id) as changed:
         try:
             await _supervise(ctx, run, changed, asyncio.create_task(_converse(ctx, run, stream)))
@@ -85,6 +88,7 @@ async def _supervise(ctx: Context, run: Run, changed: asyncio.Event, work: async
 
 
 async def _converse(ctx: Context, run: Run, stream: bool) -> None:
+    await describe_attached_images(ctx, run)
     recalled_ids = run.recalled_ids
     while True:
         async with ctx.read() as tx:

@@ -5,12 +5,14 @@ that process dies, and to end it when its approvals expire.
 """
 
 import asyncio
+from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
 from sqlalchemy import Select, select
 
 from app.agents import lifecycle
+from app.agents.attachments import attach
 from app.agents.loop import execute
 from app.agents.models import Run, RunStatus
 from app.audit.meter import Meter
@@ -32,7 +34,14 @@ _insert_runs = Inserter(Run)
 
 
 async def create_run(
-    ctx: Context, scope: Scope, message: str, *, conversation_key: str | None, thread_history: bool, wait: bool
+    ctx: Context,
+    scope: Scope,
+    message: str,
+    *,
+    conversation_key: str | None,
+    thread_history: bool,
+    wait: bool,
+    file_ids: Sequence[UUID] = (),
 ) -> Run:
     ctx.limits.check_text("message", message)
     async with ctx.write() as tx:
@@ -47,11 +56,12 @@ async def create_run(
             **owners,
             conversation_id=thread.id,
             thread_history=thread_history,
-            read_ids=[],
+            read_ids=list(file_ids),
         )
+        await attach(ctx, tx, run, file_ids)
         await conversations.append_messages(tx, thread, [conversations.NewMessage(message)], run_id=run.id)
         await watch_over(ctx, tx, run)
-    ctx.use(Meter).charge(ctx.caller, UsageKind.RUN_CREATE, lifecycle.origin_of(run), [message])
+    await ctx.use(Meter).charge(ctx.caller, UsageKind.RUN_CREATE, lifecycle.origin_of(run), [message])
     assert place.ref
     return await set_going(ctx, run, place.ref, wait=wait)
 

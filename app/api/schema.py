@@ -6,6 +6,7 @@ import strawberry
 from graphql import GraphQLObjectType, GraphQLSchema, print_schema
 from strawberry.scalars import JSON
 from strawberry.schema.config import StrawberryConfig
+from strawberry.types.scalar import ScalarDefinition
 
 from app.agents.graphql.agents import AgentMutations, AgentQueries
 from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
@@ -15,11 +16,14 @@ from app.audit.graphql.activity import ActivityQueries
 from app.audit.graphql.events import AuditQueries
 from app.audit.graphql.totals import Count, CountScalar, UsageTotalQueries
 from app.audit.graphql.usage import UsageQueries
+from app.audit.webhooks.graphql.operations import WebhookMutations, WebhookQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
 from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
+from app.files.graphql import FileQueries, Upload, UploadScalar
 from app.inference.graphql.operations import InferenceMutations, InferenceQueries
 from app.inference.graphql.spending import SpendingMutations, SpendingQueries
+from app.memory.graphql.files import FileMutations
 from app.memory.graphql.mutations import MemoryMutations
 from app.memory.graphql.queries import MemoryQueries
 from app.privacy.graphql.previews import PreviewQueries
@@ -34,6 +38,7 @@ _OBVIOUS_ARGUMENTS = {"id": "The object's id.", "input": "What to do."}
 class Query(
     MemoryQueries,
     ConversationQueries,
+    FileQueries,
     AgentQueries,
     RunQueries,
     ApprovalQueries,
@@ -44,6 +49,7 @@ class Query(
     UsageQueries,
     UsageTotalQueries,
     SpendingQueries,
+    WebhookQueries,
     TenancyQueries,
     AuditQueries,
 ):
@@ -59,12 +65,14 @@ class Query(
 class Mutation(
     MemoryMutations,
     ConversationMutations,
+    FileMutations,
     AgentMutations,
     RunMutations,
     ApprovalMutations,
     ErasureMutations,
     InferenceMutations,
     SpendingMutations,
+    WebhookMutations,
     TenancyMutations,
     TokenMutations,
 ):
@@ -77,7 +85,13 @@ class Subscription(RunSubscriptions):
 
 
 def _build() -> GraphQLSchema:
-    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar, Count: CountScalar})
+    scalars: dict[object, ScalarDefinition] = {
+        datetime: DateTimeScalar,
+        JSON: JsonScalar,
+        Upload: UploadScalar,
+        Count: CountScalar,
+    }
+    config = StrawberryConfig(scalar_map=scalars)
     built = strawberry.Schema(
         Query, Mutation, Subscription, types=[*NODE_TYPES.values(), *EVENT_TYPES], config=config
     )._schema

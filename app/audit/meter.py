@@ -21,6 +21,7 @@ from app.core.database import Database, Tx, is_outage
 from app.core.errors import AppError
 from app.core.logs import log
 from app.core.models import new_id, now
+from app.core.pacing import paced
 from app.core.words import count_words
 
 FLUSH_SECONDS = 0.5
@@ -57,11 +58,12 @@ class Meter:
         self._lanes = asyncio.Semaphore(LANES)
         self._writes: set[asyncio.Task[None]] = set()
 
-    def charge(
+    async def charge(
         self, caller: Caller, kind: UsageKind, origin: Origin, sent: Iterable[str] = (), returned: Iterable[str] = ()
     ) -> None:
         """Count a request that has succeeded, and note its activity. Of the texts, only the word counts are kept."""
-        self._hold(caller, new_record(caller, kind, origin, sent, returned))
+        words = {"input_words": await _words_in(sent), "output_words": await _words_in(returned)}
+        self._hold(caller, new_record(caller, kind, origin) | words)
 
     async def store(self, caller: Caller, record: Record, along: Callable[[Tx], Awaitable[None]]) -> None:
         """Store a model call now, in one transaction with `along`, even if whoever waits for this is cancelled."""
@@ -139,7 +141,11 @@ class Meter:
             del self._queues[queue.caller.org_id]
 
 
-def new_record(caller: Caller, kind: UsageKind, origin: Origin, sent: Iterable[str], returned: Iterable[str]) -> Record:
+async def _words_in(texts: Iterable[str]) -> int:
+    return sum([count_words(text) async for text in paced(texts)])
+
+
+def new_record(caller: Caller, kind: UsageKind, origin: Origin) -> Record:
     return vars(origin) | {
         "org_id": caller.org_id,
         "id": new_id(),
@@ -147,8 +153,6 @@ def new_record(caller: Caller, kind: UsageKind, origin: Origin, sent: Iterable[s
         "kind": kind,
         "key_id": caller.key_id,
         "client_id": origin.client_id or caller.client_id,
-        "input_words": sum(map(count_words, sent)),
-        "output_words": sum(map(count_words, returned)),
     }
 
 

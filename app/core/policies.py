@@ -33,7 +33,8 @@ def tenant_settings(caller: Caller) -> str:
         "ref": "" if caller.pinned_ref is None else caller.hash_ref(caller.pinned_ref).hex(),
     }
     settings = "".join(f", set_config('app.{name}', '{value}', true)" for name, value in values.items())
-    return f"set_config('role', {_APP_ROLE}, true){settings}"
+    # Every statement finds its rows by an index's prefix, and planning one again would take longer than running it.
+    return f"set_config('role', {_APP_ROLE}, true), set_config('plan_cache_mode', 'force_generic_plan', true){settings}"
 
 
 def _id(setting: str) -> str:
@@ -55,7 +56,12 @@ def _visibility(store: Store) -> str:
             if store.end_user == "id"
             else f"{store.end_user} = ANY ((SELECT pinned_end_users())::uuid[])"
         )
+        if store.used_by:
+            own += " OR EXISTS (SELECT FROM {} WHERE {} = {}.id)".format(*store.used_by, store.name)
         rules.append(f"current_setting('app.ref', true) = '' OR {or_unowned(store.end_user, own)}")
+    if store.part_of and store.inherits_owner:
+        column, whole = store.part_of
+        rules.append(f"EXISTS (SELECT FROM {whole} WHERE id = {column})")
     return " AND ".join(f"({rule})" for rule in rules)
 
 

@@ -10,12 +10,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import asyncpg
-from sqlalchemy import ClauseElement, Column, TypeDecorator, bindparam, insert
+from sqlalchemy import ARRAY, ClauseElement, Column, ColumnElement, TypeDecorator, Uuid, any_, bindparam, insert
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from app.core.database import Tx
 from app.core.models import TenantRow, new_id, now
+from app.core.pacing import paced
 
 _DIALECT = dialect()  # type: ignore[no-untyped-call]
 
@@ -76,7 +77,12 @@ class Prepared:
         return next(iter(await self.all(tx, **given)), None)
 
     async def run_many(self, tx: Tx, each: Iterable[Mapping[str, Any]]) -> None:
-        await tx.driver.executemany(self._compiled.string, [self._arguments(given) for given in each])
+        await tx.driver.executemany(self._compiled.string, [self._arguments(given) async for given in paced(each)])
+
+
+def any_of(parameter: str) -> ColumnElement[Any]:
+    """For `column == any_of("ids")`, with a list of ids as the argument."""
+    return any_(bindparam(parameter, type_=ARRAY(Uuid)))
 
 
 def columns_of(model: type[TenantRow]) -> list[Column[Any]]:
@@ -94,6 +100,6 @@ class Inserter:
     async def __call__(self, tx: Tx, each: Iterable[Mapping[str, Any]], **shared: Any) -> list[Any]:
         """Columns that are not given are NULL."""
         blank = dict.fromkeys(self._columns) | {"org_id": tx.caller.org_id, "created_at": now()} | shared
-        rows = [{**blank, "id": new_id(), **given} for given in each]
+        rows = [{**blank, "id": new_id(), **given} async for given in paced(each)]
         await self._insert.run_many(tx, rows)
         return [SimpleNamespace(**row) for row in rows]

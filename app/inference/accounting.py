@@ -6,7 +6,7 @@ from typing import Any
 from app.audit.meter import new_record
 from app.audit.models import UsageKind
 from app.audit.origin import Origin
-from app.core.words import count_tokens
+from app.core.words import count_tokens, count_words
 from app.inference.bindings import Binding, Platform
 from app.inference.calls import Attempt, Call, T
 
@@ -23,7 +23,9 @@ def account_for(platform: Platform, call: Call[T], binding: Binding, attempt: At
         cost = binding.prices.cost_of(input_tokens, output_tokens)
     elif cost is None and (attempt.declined or platform.is_local(binding)):
         cost = 0
-    return new_record(call.ctx.caller, UsageKind.MODEL_CALL, call.origin or Origin(), sent, attempt.written) | {
+    return new_record(call.ctx.caller, UsageKind.MODEL_CALL, call.origin or Origin()) | {
+        "input_words": sum(map(count_words, sent)),
+        "output_words": sum(map(count_words, attempt.written)),
         "capability": call.capability,
         "provider": binding.provider,
         "model": attempt.model,

@@ -5,6 +5,7 @@ from functools import partial
 import stamina
 
 from app.audit.meter import Meter
+from app.audit.webhooks import publish
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
@@ -54,6 +55,8 @@ async def admit(tx: Tx, platform: Platform, capability: Capability, model: str |
 def with_policy(platform: Platform, send: Sender[T]) -> Handler[T]:
     async def handle(call: Call[T]) -> Answer[T]:
         async with call.ctx.read() as tx:
+            if call.ctx.before_sending:
+                await call.ctx.before_sending(tx)
             route = await admit(tx, platform, call.capability, call.model)
         if call.target not in (None, route.binding.target):
             raise AppError(ErrorCode.UNAVAILABLE, f"The {call.capability} model has just changed. Try again.")
@@ -77,12 +80,14 @@ def with_usage(platform: Platform, send: Transport[T]) -> Sender[T]:
         finally:
             if attempt.chargeable:
                 record = account_for(platform, call, route.binding, attempt)
-                await call.ctx.use(Meter).store(call.ctx.caller, record, partial(_attribute, route.verified, attempt))
+                await call.ctx.use(Meter).store(
+                    call.ctx.caller, record, partial(_attribute, call.capability, route.verified, attempt)
+                )
 
     return handle
 
 
-async def _attribute(verified: Verified | None, attempt: Attempt, tx: Tx) -> None:
+async def _attribute(capability: Capability, verified: Verified | None, attempt: Attempt, tx: Tx) -> None:
     """Compares who served a verified route with who should have. The text has left by then, so the reply stands."""
     if not (verified and (attempt.answered or attempt.served_by)):
         return
@@ -90,4 +95,5 @@ async def _attribute(verified: Verified | None, attempt: Attempt, tx: Tx) -> Non
     if attempt.served_by - verified.provider_names:
         log.warning("A model call was served outside its verified route", org_id=str(tx.caller.org_id))
         times.append("last_violation_at")
+        await publish.route_violated(tx, capability)
     await set_singleton(tx, RouteAttribution, **dict.fromkeys(times, now()))

@@ -1,7 +1,7 @@
 """Changing an organization's bindings, policy and spending cap."""
 
 from pydantic.alias_generators import to_camel
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 
 from app.audit.spending import set_cap
 from app.core.audit_trail import AuditAction, record
@@ -51,6 +51,7 @@ async def bind_provider(
     await require_countable(tx, platform, capability)
     await record(tx, AuditAction.PROVIDER_BOUND, ProviderBinding.format_id(row.id))
     if capability is Capability.EMBEDDINGS:
+        await tx.execute(update(Organization).values(binds_embedder=True))
         await _reembed(tx)
 
 
@@ -59,6 +60,7 @@ async def unbind_provider(tx: Tx, capability: Capability) -> None:
     if removed_id := await _remove_binding(tx, capability):
         await record(tx, AuditAction.PROVIDER_UNBOUND, removed_id)
         if capability is Capability.EMBEDDINGS:
+            await tx.execute(update(Organization).values(binds_embedder=False))
             await _reembed(tx)
 
 

@@ -9,7 +9,7 @@ from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Uuid, any_, bindparam, select
+from sqlalchemy import BigInteger, any_, bindparam, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.core.context import Context
@@ -17,7 +17,7 @@ from app.core.database import Tx
 from app.core.errors import AppError, invalid
 from app.core.logs import log
 from app.core.models import now
-from app.core.prepared import Prepared
+from app.core.prepared import Prepared, any_of
 from app.inference.gateway import Embedder, Gateway, Origin
 from app.memory.candidates import count_pending, index_candidates
 from app.memory.filters import MemoryFilter
@@ -31,13 +31,13 @@ QUERY_END_CHARACTERS = 2_000
 """Of a long query only the two ends are read, which is where its point usually is."""
 
 _SHOWN = ("id", "position", "kind", "text", "speaker", "tags", "meta", "source_message_id", "author_id")
-_READ = select(*Memory.__table__.c[*_SHOWN, "occurred_at", "created_at", "updated_at"])
+_READ = select(*Memory.__table__.c[*_SHOWN, "file_id", "page", "occurred_at", "created_at", "updated_at"])
 _ROWS = Prepared(
     _READ.where(
         Memory.space_id == bindparam("space"), Memory.position == any_(bindparam("positions", type_=ARRAY(BigInteger)))
     )
 )
-_BY_ID = Prepared(_READ.where(Memory.id == any_(bindparam("ids", type_=ARRAY(Uuid)))))
+_BY_ID = Prepared(_READ.where(Memory.id == any_of("ids")))
 _UNFILTERED = MemoryFilter()
 
 
@@ -73,35 +73,32 @@ async def recall(
     question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
 
     gateway = ctx.use(Gateway)
-
-    # Embedding is the longest step. In process it sends nothing anywhere, so it can start before the binding is read.
-    expected = gateway.expected_local(ctx.caller.org_id)
-    early = asyncio.ensure_future(_embed(ctx, expected, question))
-    async with ctx.read() as tx:
-        embedder = await gateway.find_embedder(ctx, tx)
-        finish = partial(_search, ctx, scope, question, limit, only, embedder)
-        if embedder is expected:
-            return await finish(tx, early)
-        if embedder:
-            _, origin = await _locate(tx, scope)
-            embedder = embedder.working_for(replace(origin, run_id=run_id))
+    embedder: Embedder | None = gateway.local
+    if not gateway.embeds_in_process(ctx.caller):
+        async with ctx.read() as tx:
+            embedder = await gateway.find_embedder(ctx, tx)
+            if embedder:
+                _, origin = await _locate(tx, scope)
+                embedder = embedder.working_for(replace(origin, run_id=run_id))
     embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
-    await embedding  # no transaction waits for another server
+    if embedder is not gateway.local:
+        await embedding  # no transaction waits for another server
     async with ctx.read() as tx:
-        return await finish(tx, embedding)
+        return await _search(ctx, tx, scope, question, limit, only, embedder.model if embedder else None, embedding)
 
 
 async def _search(
     ctx: Context,
+    tx: Tx,
     scope: Scope,
     question: Question,
     limit: int,
     only: MemoryFilter,
-    embedder: Embedder | None,
-    tx: Tx,
+    model: str | None,
     embedding: Awaitable[NDArray[np.float32] | None],
 ) -> Recalled:
-    model, conditions = embedder.model if embedder else None, only.conditions(tx)
+    """The indexes are brought up to date while the question is embedded."""
+    conditions = only.conditions(tx)
     spaces, origin = await _locate(tx, scope)
     cached = [await ctx.use(IndexCache).find(tx, space, model) for space in spaces]
     vector = await embedding

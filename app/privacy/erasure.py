@@ -7,10 +7,10 @@ up on what they wrote, deletes, searches again and stores the receipt.
 import asyncio
 from uuid import UUID
 
-from sqlalchemy import Uuid, any_, bindparam, delete, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import delete, select
 
 from app.agents.lifecycle import cancel_runs_that_read
+from app.audit.webhooks.publish import ErasureNotice
 from app.core import fence
 from app.core.audit_trail import AuditAction, record
 from app.core.bus import announce
@@ -18,21 +18,22 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.models import now
-from app.core.prepared import Prepared
+from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
 from app.memory.index_cache import IndexCache
 from app.privacy.models import Preview, Receipt
 from app.privacy.preview import as_eraser, get_preview, kept_ids, preview_is_over
 from app.privacy.reach import Reach
 from app.privacy.receipts import Outcome, issue_receipt
-from app.privacy.scan import Scan
+from app.privacy.scan import Scan, ScanTurns
 from app.privacy.subject import Subject
+from app.tenancy.models import EndUser
 
 CONFIRMATION = "ERASE"
 
 _LAST_RECEIPT = Prepared(select(Receipt.created_at).order_by(Receipt.id.desc()).limit(1))
 _PREVIEWS = Prepared(select(Preview.id, Preview.subject))
-_DELETE_PREVIEWS = Prepared(delete(Preview).where(Preview.id == any_(bindparam("ids", type_=ARRAY(Uuid)))))
+_DELETE_PREVIEWS = Prepared(delete(Preview).where(Preview.id == any_of("ids")))
 
 
 async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: bool) -> Receipt:
@@ -44,23 +45,29 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
     async with ctx.read() as tx:
         preview = await get_preview(tx, token)
         subject = Subject.load(preview.subject)
-        scan = Scan(subject.matcher)
-        await scan.catch_up(tx)
-        await scan.catch_up(tx)  # what was written during that long pass need not be read behind the fence
+    scan = Scan(subject.matcher)
+    if subject.identifiers:
+        async with ctx.use(ScanTurns), ctx.read() as tx:
+            await scan.catch_up(tx)
+            await scan.catch_up(tx)  # what was written during that long pass need not be read behind the fence
 
     async with ctx.runtime.db.begin(ctx.caller, lock=fence.try_erasing(ctx.caller.org_id)) as tx:
         await _close_fence(tx)
         await _delete_previews(tx, subject, preview.id)
+        await scan.drop_unfinished(tx)
         await scan.catch_up(tx)
         reach = await subject.find_reach(tx, scan.found(Erasure.DELETE))
         if not include_new_matches:
             _require_shown(reach, preview)
+        notice = await ErasureNotice.draft(tx, reach.rows.get(EndUser.__store__, {}), subject.ref, subject.client_ids)
         deleted = await _delete(tx, reach)
         replies_kept = await cancel_runs_that_read(tx, reach.rows, None if reach.has_shared else reach.owner_ids)
         await announce(tx, *reach.owner_ids)
         complete = await _is_gone(tx, subject, scan, reach)
-        outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, kept_ids(scan), replies_kept)
+        left = (kept_ids(scan), replies_kept, await scan.count_unsearchable(tx))
+        outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, *left)
         receipt = await issue_receipt(ctx, tx, outcome)
+        await notice.publish(tx, receipt.id, subject.agent_id, complete=complete)
         await record(tx, AuditAction.ERASURE_EXECUTED, Receipt.format_id(receipt.id), Preview.format_id(preview.id))
     ctx.use(IndexCache).drop(reach.owner_ids)
     return receipt

@@ -82,6 +82,10 @@ class Server:
         """Wait until no job is due or running, and all usage is stored."""
 
         async def is_idle():
+            await self.sql(
+                "UPDATE pgqueuer SET execute_after = now() "
+                "WHERE entrypoint = 'embed_backlog' AND attempts = 0 AND execute_after > now()"
+            )
             return not await self.sql("SELECT FROM pgqueuer WHERE execute_after <= now()")
 
         await eventually(is_idle)
@@ -106,6 +110,7 @@ async def run_server(database_url, **options):
     settings = Settings(**{"database_url": database_url, "master_key": MASTER_KEY, **options})
     async with open_runtime(settings, database_url, load_embedder(settings)) as runtime:
         listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # as uvloop does; or each answer waits 40 ms
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         server = HttpServer(runtime)
         serving = asyncio.create_task(server.serve([listener]))

@@ -7,7 +7,6 @@ import strawberry
 from app.audit import service
 from app.core import audit_trail
 from app.core.audit_trail import AuditAction
-from app.core.context import Context
 from app.core.graphql import (
     After,
     Before,
@@ -39,15 +38,22 @@ publish_enum(
     SPENDING_CAP_SET="The monthly spending cap was set or lifted.",
     PROVIDER_BOUND="A model was bound to a capability.",
     PROVIDER_UNBOUND="A binding was removed.",
-    ERASURE_PREVIEWED="Someone searched for a person, or paged through what was found. The target is the preview.",
+    WEBHOOK_CREATED="A webhook endpoint was added.",
+    WEBHOOK_UPDATED="A webhook endpoint's settings were changed.",
+    WEBHOOK_SECRET_ROTATED="A webhook endpoint was given a new secret.",
+    WEBHOOK_DISABLED="The server disabled a webhook endpoint, which was gone or kept failing.",
+    WEBHOOK_DELETED="A webhook endpoint was deleted.",
+    WEBHOOK_REDELIVERED="A delivery was sent again. The targets are it and its endpoint.",
+    ERASURE_PREVIEWED="Someone searched for a person, or read the result: the preview, and its end users.",
     ERASURE_EXECUTED="A person or an agent was erased. The targets are the receipt and its preview.",
-    END_USER_DATA_READ="A member read end users' data. The targets are those end users.",
+    END_USER_DATA_READ="A member read, changed or deleted end users' data. The targets are those end users.",
 )
 
 
 @strawberry.type(description="One entry in the audit log. It holds ids only, so it can outlive an erasure.")
 class AuditEvent(Node):
     model = audit_trail.AuditEvent
+    for_admins = True
 
     action: AuditAction = described("What was done.")
     occurred_at: datetime = described("When.")
@@ -66,12 +72,7 @@ class AuditEvent(Node):
             member_id=row.member_id,
         )
 
-    @classmethod
-    async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        ctx.caller.require_admin()
-        return await super().fetch(ctx, given_id)
-
-    @strawberry.field(description="Who did it. Null for the operator's command line.")
+    @strawberry.field(description="Who did it. Null for the operator's command line, and the server itself.")
     async def member(self, info: Info) -> Member | None:
         return await Member.find(info.context, self.member_id)
 

@@ -33,7 +33,7 @@ publish_enum(
     OBSERVE="An `observe`. Its input is the messages.",
     RECALL="A `recall`. Its input is the question, and its output the hits.",
     RUN_CREATE="A `runCreate`. Its input is the message; the reply is its model calls' output.",
-    UPLOAD="A file's upload.",
+    UPLOAD="A `fileUpload`. Its words are not counted.",
 )
 
 KindFilter = Annotated[UsageKind | None, about("Only usage of this kind.")]

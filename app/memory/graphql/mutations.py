@@ -11,6 +11,7 @@ from app.conversations.graphql import Conversation, Message
 from app.conversations.models import Role
 from app.conversations.service import NewMessage
 from app.core.graphql import Info, changes_in, described, parse_optional_id
+from app.core.pacing import paced
 from app.memory import models, service
 from app.memory.graphql.types import Memory
 from app.tenancy.graphql.types import ScopeInput
@@ -125,13 +126,13 @@ class MemoryMutations:
         description="Remember facts. Recall finds them at once by words, and by meaning moments later."
     )
     async def memory_add(self, info: Info, input: MemoryAddInput) -> MemoryAddPayload | None:
-        ctx, scope, facts = info.context, input.scope.parse(), [fact.parse() for fact in input.memories]
+        ctx, scope, facts = info.context, input.scope.parse(), [fact.parse() async for fact in paced(input.memories)]
         async with ctx.write() as tx:
             rows = await service.add_facts(tx, scope, facts, input.idempotency_key)
         agent_id, end_user_id = scope.agent_id or ctx.caller.default_agent_id, rows[0].end_user_id or rows[0].author_id
         origin = Origin.of(rows[0], agent_id=agent_id, end_user_id=end_user_id)
-        ctx.use(Meter).charge(ctx.caller, UsageKind.MEMORY_ADD, origin, (fact.text for fact in facts))
-        return MemoryAddPayload(memories=[Memory.of(row) for row in rows])
+        await ctx.use(Meter).charge(ctx.caller, UsageKind.MEMORY_ADD, origin, (fact.text for fact in facts))
+        return MemoryAddPayload(memories=[Memory.of(row) async for row in paced(rows)])
 
     @strawberry.mutation(description="Change a memory. It keeps its id and its owner.")
     async def memory_update(self, info: Info, input: MemoryUpdateInput) -> MemoryUpdatePayload | None:
@@ -154,9 +155,11 @@ class MemoryMutations:
         async with info.context.write() as tx:
             conversation, messages = await service.observe(tx, input.scope.parse(), input.conversation_key, new)
         origin = Origin.of(conversation, conversation_id=conversation.id)
-        info.context.use(Meter).charge(info.context.caller, UsageKind.OBSERVE, origin, (said.text for said in new))
+        await info.context.use(Meter).charge(
+            info.context.caller, UsageKind.OBSERVE, origin, (said.text for said in new)
+        )
         return ObservePayload(
-            conversation=Conversation.of(conversation), messages=[Message.of(row) for row in messages]
+            conversation=Conversation.of(conversation), messages=[Message.of(row) async for row in paced(messages)]
         )
 
     @strawberry.mutation(description="Delete a message for good, with every memory that came from it.")

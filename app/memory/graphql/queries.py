@@ -122,7 +122,7 @@ class MemoryQueries:
         recalled = await recall(info.context, scope.parse(), query, limit=limit, only=_parse(filter))
         found = within_budget(recalled.hits, max_tokens)
         returned = (hit.memory.text for hit in found)
-        info.context.use(Meter).charge(info.context.caller, UsageKind.RECALL, recalled.origin, [query], returned)
+        await info.context.use(Meter).charge(info.context.caller, UsageKind.RECALL, recalled.origin, [query], returned)
         hits = [RecallHit(score=hit.score, memory=Memory.of(hit.memory), by_signal=hit.signals) for hit in found]
         return Recall(hits=hits, mode=recalled.mode, pending=recalled.pending, found=found)
 

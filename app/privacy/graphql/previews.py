@@ -3,13 +3,22 @@ from typing import Annotated, Any, Self
 
 import strawberry
 
-from app.core.graphql import After, Before, Connection, First, Info, Last, about, connection_of, described
+from app.core.graphql import After, Before, Connection, First, Info, Last, about, connection_of, described, publish_enum
+from app.core.matching import IdentifierKind
 from app.core.paging import Window
 from app.privacy.preview import Previewed, Record, list_records, preview_erasure
 from app.privacy.subject import Subject
 from app.tenancy.models import Agent, ApiClient
 
-STORE = "A name from the store registry, among them `memories`, `conversations`, `messages` and `runs`."
+publish_enum(
+    IdentifierKind,
+    "How an identifier is matched.",
+    NAME="As a run of whole words.",
+    ADDRESS="As a whole email address.",
+    PHONE="By its digits, however they are grouped.",
+)
+
+STORE = "A name from the store registry, among them `memories`, `conversations`, `messages`, `runs` and `files`."
 
 
 @strawberry.input(description="An end user, a person's names and addresses, or both.")
@@ -38,6 +47,7 @@ class StorePreview:
 @strawberry.type(description="What one identifier accounts for.")
 class IdentifierReach:
     identifier: str = described("As it was typed.")
+    kind: IdentifierKind = described("How it was read.")
     count: int = described("Records that it reaches alone.")
     used: bool = described("Whether the erasure would use it.")
 
@@ -84,6 +94,9 @@ class ErasurePreview:
     stores: list[StorePreview] = described("The records by store.")
     identifiers: list[IdentifierReach] = described("Each identifier, with what it reaches.")
     kept_ids: list[strawberry.ID] = described("Members, clients, keys and agents whose names match. They would stay.")
+    still_in_use_ids: list[strawberry.ID] = described(
+        "Files that would stay, without an erased owner, because a run outside the erasure uses them."
+    )
 
     @classmethod
     def of(cls, previewed: Previewed) -> Self:
@@ -99,10 +112,11 @@ class ErasurePreview:
                 for store, rows in reach.records.items()
             ],
             identifiers=[
-                IdentifierReach(identifier=typed, count=count, used=True)
-                for typed, count in previewed.reach_by_identifier.items()
+                IdentifierReach(identifier=each.typed, kind=each.kind, count=count, used=True)
+                for each, count in previewed.reach_by_identifier.items()
             ],
             kept_ids=list(map(strawberry.ID, previewed.kept_ids)),
+            still_in_use_ids=list(map(strawberry.ID, reach.spared_ids)),
         )
 
     @strawberry.field(description="The records, oldest first. Fetch later pages with `erasureRecords`.")
