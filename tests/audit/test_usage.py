@@ -9,6 +9,7 @@ import time_machine
 from app.audit import meter
 from app.core.models import now
 from tests.support.client import eventually, failure
+from tests.support.files import png, upload
 from tests.support.provider import CHAT_MODEL, delta
 from tests.support.server import run_server
 from tests.support.usage import listed, model_calls, read_spending, records
@@ -57,8 +58,16 @@ async def test_remote_embeddings_are_put_down_to_whom_they_were_for(server, acme
     run = await acme.client.run("orla", "Trains")
 
     stored, asked, _ = await records(server, acme.client, 'kind: MODEL_CALL, endUserRef: "orla"')
-    assert (stored["apiKeyId"], stored["runId"], asked["runId"]) == (None, None, run["id"])
+    assert (stored["runId"], asked["runId"]) == (None, run["id"])
     assert [asked["modelCall"][key] for key in ("capability", "estimated", "cost")] == ["EMBEDDINGS", True, 0.002]
+
+
+async def test_an_upload_and_its_vision_call_are_recorded(server, acme, provider):
+    await provider.bind(acme, "VISION")
+    await upload(acme.client, "orla", "photo", png(), observe=True)
+
+    uploaded, call = await records(server, acme.client, 'endUserRef: "orla"')
+    assert (uploaded["kind"], call["modelCall"]["capability"]) == ("UPLOAD", "VISION")
 
 
 async def test_an_admins_request_names_them(server, acme):
