@@ -12,6 +12,7 @@ from app.agents.graphql.agents import AgentMutations, AgentQueries
 from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
+from app.agents.graphql.teams import TeamRunMutations, TeamRunQueries
 from app.audit.graphql.activity import ActivityQueries
 from app.audit.graphql.events import AuditQueries
 from app.audit.graphql.totals import Count, CountScalar, UsageTotalQueries
@@ -41,6 +42,7 @@ class Query(
     FileQueries,
     AgentQueries,
     RunQueries,
+    TeamRunQueries,
     ApprovalQueries,
     PreviewQueries,
     ReceiptQueries,
@@ -68,6 +70,7 @@ class Mutation(
     FileMutations,
     AgentMutations,
     RunMutations,
+    TeamRunMutations,
     ApprovalMutations,
     ErasureMutations,
     InferenceMutations,

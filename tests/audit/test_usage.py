@@ -12,6 +12,7 @@ from tests.support.client import eventually, failure
 from tests.support.files import png, upload
 from tests.support.provider import CHAT_MODEL, delta
 from tests.support.server import run_server
+from tests.support.teams import run_team
 from tests.support.usage import listed, model_calls, read_spending, records
 
 
@@ -68,6 +69,15 @@ async def test_an_upload_and_its_vision_call_are_recorded(server, acme, provider
 
     uploaded, call = await records(server, acme.client, 'endUserRef: "orla"')
     assert (uploaded["kind"], call["modelCall"]["capability"]) == ("UPLOAD", "VISION")
+
+
+async def test_each_step_of_a_team_run_is_charged_to_its_agent(server, acme, provider):
+    await provider.bind(acme)
+    agent_id = await acme.client.new_agent()
+    await run_team(acme.client, "orla", [agent_id], plan=[{"agentId": agent_id, "task": "Find a train."}])
+
+    found = await records(server, acme.client, f'agentId: "{agent_id}"')
+    assert [each["kind"] for each in found] == ["RUN_CREATE", "MODEL_CALL"]
 
 
 async def test_an_admins_request_names_them(server, acme):

@@ -40,7 +40,7 @@ async def test_without_a_policy_nothing_is_enforced_or_fetched(server, acme, pro
     assert (privacy["policy"], privacy["evidence"], privacy["enforced"]) == (None, None, False)
     assert [each["capability"] for each in privacy["capabilities"]] == ["CHAT", "VISION", "EMBEDDINGS"]
     assert states(privacy) == ["NOT_REQUIRED", "UNBOUND", "LOCAL"]
-    assert [request.body.keys() for request in provider.requests] == [{"model", "messages"}]
+    assert [request.body.keys() for request in provider.requests] == [{"model", "messages", "tools", "max_tokens"}]
 
 
 async def test_unbound_and_local_capabilities_meet_a_policy_without_evidence(acme, provider):

@@ -32,7 +32,7 @@ publish_enum(
     MEMORY_ADD="A `memoryAdd`. Its input is the facts.",
     OBSERVE="An `observe`. Its input is the messages.",
     RECALL="A `recall`. Its input is the question, and its output the hits.",
-    RUN_CREATE="A `runCreate`. Its input is the message; the reply is its model calls' output.",
+    RUN_CREATE="A `runCreate`, or a team run's step. Its input is the message; the reply is its model call's.",
     UPLOAD="A `fileUpload`. Its words are not counted.",
 )
 
