@@ -13,6 +13,7 @@ from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
 from app.agents.graphql.teams import TeamRunMutations, TeamRunQueries
+from app.api.inputs import build_inputs_directly
 from app.audit.graphql.activity import ActivityQueries
 from app.audit.graphql.events import AuditQueries
 from app.audit.graphql.totals import Count, CountScalar, UsageTotalQueries
@@ -103,6 +104,7 @@ def _build() -> GraphQLSchema:
         for field in root.fields.values():
             for name, argument in field.args.items():
                 argument.description = argument.description or _OBVIOUS_ARGUMENTS.get(name)
+    build_inputs_directly(built)
     return built
 
 
