@@ -15,6 +15,8 @@ from app.agents import lifecycle
 from app.agents.attachments import attach
 from app.agents.loop import execute
 from app.agents.models import Run, RunStatus
+from app.audit.meter import Meter
+from app.audit.models import UsageKind
 from app.conversations import service as conversations
 from app.core.background import Background
 from app.core.caller import Caller
@@ -48,6 +50,7 @@ async def create_run(
         run = await start_run(
             ctx, tx, place, message, key=conversation_key, thread_history=thread_history, file_ids=file_ids
         )
+    await ctx.use(Meter).charge(ctx.caller, UsageKind.RUN_CREATE, lifecycle.origin_of(run), [message])
     assert place.ref
     return await set_going(ctx, run, place.ref, wait=wait)
 

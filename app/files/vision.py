@@ -42,7 +42,7 @@ async def describe_image(ctx: Context, file: File, *, run_id: UUID | None = None
         [{"role": "user", "content": content}],
         capability=Capability.VISION,
         max_output_tokens=ctx.settings.max_reply_tokens,
-        origin=Origin(agent_id=file.agent_id, run_id=run_id),
+        origin=Origin.of(file, run_id=run_id),
     )
     async with ctx.write() as tx:
         if needs_describing(held := await tx.get_row(File, file.id, lock=True)):

@@ -69,6 +69,10 @@ class LocalEmbedder:
                 f"The cause: {error}"
             ) from error
 
+    def working_for(self, origin: object) -> Self:
+        """It calls no provider, so it has no usage."""
+        return self
+
     async def embed_query(self, text: str) -> Vectors:
         """A unit vector for the text's first window."""
         return await asyncio.get_running_loop().run_in_executor(

@@ -22,7 +22,7 @@ from app.core.errors import AppError, ErrorCode
 from app.core.jobs import chore, job
 from app.core.logs import log
 from app.core.prepared import Prepared
-from app.inference.gateway import Embedder, Gateway
+from app.inference.gateway import Embedder, Gateway, Origin
 from app.memory.models import Memory, Space
 from app.memory.ranking import embedding_text
 
@@ -184,7 +184,7 @@ async def _next_slice(ctx: Context, tx: Tx, space_id: UUID, *, may_close: bool) 
     waiting = await _WAITING.all(tx, space=space_id, after=after, model=embedder.model) if embedder else []
     if may_close and not waiting:
         await _CLOSE.all(tx, space=space_id)
-    return embedder, waiting
+    return embedder and embedder.working_for(Origin.of(space)), waiting
 
 
 async def _require_all(memory_ids: list[UUID], tx: Tx) -> None:

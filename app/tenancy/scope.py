@@ -92,11 +92,16 @@ async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUI
     return found[0]
 
 
+async def find_end_user_id(tx: Tx, place: Place) -> UUID | None:
+    found = await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)
+    return cast(UUID, found.id) if found else None
+
+
 async def ensure_end_user(tx: Tx, place: Place) -> UUID:
-    while not (found := await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)):
+    while not (found := await find_end_user_id(tx, place)):
         values = {"client_id": place.client_id, "ref": place.ref, "ref_hash": place.ref_hash}
         await tx.execute(insert(EndUser).on_conflict_do_nothing(), values)
-    return cast(UUID, found.id)
+    return found
 
 
 def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) -> Select[EndUser]:

@@ -6,11 +6,13 @@ from uuid import UUID
 
 from sqlalchemy import select
 
-from app.agents.lifecycle import ADVANCE_TEAM_RUN
+from app.agents.lifecycle import ADVANCE_TEAM_RUN, origin_of
 from app.agents.models import Run, RunStatus
 from app.agents.runs import set_going, start_run
 from app.agents.teams.models import TeamRun, TeamStep, TeamStepKind
 from app.agents.teams.plan import SUMMARY_TASK, Assignment, read_plan
+from app.audit.meter import Meter
+from app.audit.models import UsageKind
 from app.conversations.models import Message, Role
 from app.core.bus import announce
 from app.core.context import Context
@@ -62,6 +64,7 @@ async def advance_team_run(ctx: Context, team_run_id: UUID) -> None:
             if team := await _lock_unfinished(tx, team_run_id):
                 await end_team_run(tx, team, RunStatus.FAILED, error.code, error.message)
         return
+    await ctx.use(Meter).charge(ctx.caller, UsageKind.RUN_CREATE, origin_of(run), [step.task])
     await set_going(ctx, run, ref, wait=False)
 
 
