@@ -123,6 +123,8 @@ def _open_session(graph: Path) -> Any:
     options.intra_op_num_threads = (
         1  # a second gains little on a sentence, and gets in the way of the request's other work
     )
+    # The graph is fused already, and the runtime's further fusions make it a seventh slower.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -81,8 +81,8 @@ async def recall(
                 _, origin = await _locate(tx, scope)
                 embedder = embedder.working_for(replace(origin, run_id=run_id))
     embedding = asyncio.ensure_future(_embed(ctx, embedder, question))
-    if embedder is not gateway.local:
-        await embedding  # no transaction waits for another server
+    # The longest step gets under way first. Another server is waited for here, with no transaction open.
+    await (asyncio.sleep(0) if embedder is gateway.local else embedding)
     async with ctx.read() as tx:
         return await _search(ctx, tx, scope, question, limit, only, embedder.model if embedder else None, embedding)
 
