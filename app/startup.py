@@ -38,4 +38,5 @@ def _import_for_good(module: str) -> None:
     gc.disable()
     import_module(module)
     gc.freeze()
+    gc.set_threshold(20_000)  # by default it would interrupt every few requests
     gc.enable()

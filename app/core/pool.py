@@ -7,6 +7,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from heapq import heappop, heappush
+from itertools import count
 from typing import Any, NamedTuple
 
 import asyncpg
@@ -20,6 +22,7 @@ WAIT_SECONDS = 30
 class Link(NamedTuple):
     """One connection, as SQLAlchemy and as asyncpg see it."""
 
+    number: int
     connection: AsyncConnection
     driver: asyncpg.Connection
 
@@ -43,6 +46,8 @@ class Pool:
         )
         self._free = asyncio.Semaphore(size)
         self._idle: list[Link] = []
+        """A heap. The oldest is lent first, since it has the most statements prepared."""
+        self._numbers = count()
         self._returning: set[asyncio.Task[None]] = set()
 
     async def take(self) -> Link:
@@ -52,12 +57,12 @@ class Pool:
             await self._free.acquire()
         try:
             while self._idle:
-                if not (link := self._idle.pop()).driver.is_closed():
+                if not (link := heappop(self._idle)).driver.is_closed():
                     return link
                 await _discard(link)  # Postgres has restarted since
             connection = await self.engine.connect()
             driver: Any = (await connection.get_raw_connection()).driver_connection
-            return Link(connection, driver)
+            return Link(next(self._numbers), connection, driver)
         except BaseException:
             self._free.release()
             raise
@@ -80,7 +85,7 @@ class Pool:
             self._returning.add(task)
             task.add_done_callback(self._returning.discard)
         else:
-            self._idle.append(link)
+            heappush(self._idle, link)
             self._free.release()
 
     async def _reset(self, link: Link, suspect: bool) -> None:
@@ -89,7 +94,7 @@ class Pool:
                 await _discard(link)
             else:
                 await link.driver.execute("ROLLBACK")
-                self._idle.append(link)
+                heappush(self._idle, link)
         except Exception:
             await _discard(link)
         finally:
