@@ -31,19 +31,18 @@ class RequestedCall:
     """As the model wrote them, which may not be JSON."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Completion:
     text: str
     tool_calls: Sequence[RequestedCall] = ()
     echo: Any = None
     """What must go back, as the `echo` of the assistant's message, with the results of its tool calls."""
+    is_cut_off: bool = False
+    is_refusal: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    text: str
-    tool_calls: Sequence[RequestedCall]
-    echo: Any
+@dataclass(frozen=True, kw_only=True)
+class Reply(Completion):
     model: str
     usage: Usage
 
@@ -92,10 +91,10 @@ class ChatRequest:
                 raise ProviderError("failed part-way through the reply", transient=True)
             case [{"message": {"tool_calls": [_, *_] as calls} as message}, *_]:
                 return _parse_calls(message, calls)
-            case [{"message": {"content": str(content)}}, *_] if text := clean(content):
-                return Completion(text)
+            case [{"message": {"content": str(content)}} as choice, *_] if text := clean(content):
+                return Completion(text, is_cut_off=choice.get("finish_reason") in ("length", "content_filter"))
             case [{"message": {"refusal": str(refusal)}}, *_] if text := clean(refusal):
-                return Completion(text)
+                return Completion(text, is_refusal=True)
             case [{"finish_reason": str(reason)}, *_] if reason in _NO_TEXT:
                 raise ProviderError(f"{_NO_TEXT[reason]} before any text came")
         raise ProviderError("was answered with no text", transient=True)

@@ -78,7 +78,7 @@ class Gateway:
         answer = await self._call(Call(ctx, capability, request, model=model, origin=origin, relay=relay))
         if relay:
             relay.finish(answer.value.text)
-        return Reply(answer.value.text, answer.value.tool_calls, answer.value.echo, answer.model, answer.usage)
+        return Reply(**vars(answer.value), model=answer.model, usage=answer.usage)
 
     def embeds_in_process(self, caller: Caller) -> bool:
         """Known without a statement, as of when the caller was identified. If so, the embedder is `local`."""
