@@ -10,6 +10,7 @@ comes from weights that never saw the conversation they are scored on. Copy new 
 import argparse
 import asyncio
 import hashlib
+import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -30,7 +31,8 @@ from benchmarks.locomo import Dialogue, Turn
 
 TOP = 10
 RIDGE = 1.0
-FITTED = [name for name in FEATURES if name != "exact"]
+TYPOS = 0.1  # the share of longer words that lose a letter
+FITTED = [name for name in FEATURES if name not in ("exact", "lead")]
 # Long after the dialogues, so that no question is helped by the date it is asked on.
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -62,29 +64,53 @@ def as_burst(turn: Turn, session: int) -> list[Memory]:
     return [Memory(turn, sentence, turn.speaker, session) for sentence in re.split(r"(?<=[.!?])\s+", turn.text)]
 
 
+def as_hasty(turn: Turn, session: int) -> list[Memory]:
+    """As people type: in bursts, with typos, and with few capitals or full stops."""
+    chance = random.Random(turn.text)
+
+    def mistype(word: re.Match[str]) -> str:
+        at = chance.randrange(len(word[0]))
+        return word[0][:at] + word[0][at + 1 :] if chance.random() < TYPOS else word[0]
+
+    typed = re.sub(r"\w{4,}", mistype, turn.text if chance.random() < 0.5 else turn.text.lower())
+    return [it._replace(turn=turn, text=it.text.rstrip(".!")) for it in as_burst(turn._replace(text=typed), session)]
+
+
 STORAGES: dict[str, Storage] = {
     "messages": as_message,
     "one conversation, sittings told by time": lambda turn, _: as_message(turn, 0),
     "a message for each sentence (any one finds its turn)": as_burst,
+    "the same, typed in haste": as_hasty,
     "no speakers": lambda turn, session: [Memory(turn, turn.text, None, session)],
     "every other session as facts": as_either,
     'facts, "Speaker: text"': as_fact,
     "facts, bare": lambda turn, _: [Memory(turn, turn.text, None, None)],
 }
+# Mixed spaces teach how a fact compares with a message, and hasty ones keep the weights from counting on tidy text.
+TRAINED_ON = as_message, as_either, as_hasty
 
 
 class Sample(NamedTuple):
     """One dialogue's questions, ready to be scored by any weights."""
 
     features: np.ndarray  # questions × memories × fitted features
-    evidence: np.ndarray  # questions × memories, each question's adding up to 1
+    evidence: np.ndarray  # questions × memories: which of the question's evidence turns it is from, counting from 1
 
     def only(self, names: Sequence[str]) -> "Sample":
         return Sample(self.features[..., [FITTED.index(name) for name in names]], self.evidence)
 
     def recalls(self, weights: np.ndarray) -> np.ndarray:
         top = np.argsort(-self.features @ weights, axis=1)[:, :TOP]
-        return np.take_along_axis(self.evidence, top, axis=1).sum(axis=1)
+        found = [len({*turns} - {0}) for turns in np.take_along_axis(self.evidence, top, axis=1).tolist()]
+        return np.divide(found, self.evidence.max(axis=1))
+
+    def targets(self, chances: np.ndarray) -> np.ndarray:
+        """Each evidence turn gets an equal share, which its memories split by how likely they already are."""
+        questions, rows = self.evidence.nonzero()
+        turns = questions * self.evidence.max() + self.evidence[questions, rows]
+        targets, likely = np.zeros_like(chances), chances[questions, rows]
+        targets[questions, rows] = likely / np.bincount(turns, likely)[turns]
+        return targets / targets.sum(axis=1, keepdims=True)
 
 
 class Space:
@@ -102,13 +128,14 @@ class Space:
             yield [self._memories[hit.position].turn.id for hit in hits]
 
     def sample(self) -> Sample:
-        index, fitted, values = self._index, [name in FITTED for name in FEATURES], []
+        index, values = self._index, []
         for question, vector in self._questions():
             matches, priors = Matches.of(index, question, vector), Priors.of(index, question.traits)
-            values.append(features(matches, priors, index.layout)[fitted].T)
+            named = features(matches, priors.asks, index.layout) | priors._asdict()
+            values.append(np.transpose([named[name] for name in FITTED]))
         ids = [self._memories[position].turn.id for position in index.layout.positions]
-        evidence = np.array([[id in question.evidence for id in ids] for question in self._dialogue.questions])
-        return Sample(np.array(values, np.float64), evidence / evidence.sum(axis=1, keepdims=True))
+        numbered = ({id: number for number, id in enumerate(it.evidence, 1)} for it in self._dialogue.questions)
+        return Sample(np.array(values, np.float32), np.array([[turns.get(id, 0) for id in ids] for turns in numbered]))
 
     def _questions(self) -> Iterator[tuple[Question, np.ndarray]]:
         for labelled in self._dialogue.questions:
@@ -146,16 +173,17 @@ def embed_all(dialogues: list[Dialogue]) -> dict[str, np.ndarray]:
         embedder.close()
 
 
-def fit(samples: Sequence[Sample]) -> np.ndarray:
+def fit(samples: Sequence[Sample], start: np.ndarray) -> np.ndarray:
     """Newton's method, with short steps while it is far from the answer."""
-    weights = np.zeros(samples[0].features.shape[-1])
+    weights = start.astype(np.float32)
     while True:
         gradient, hessian = RIDGE * weights, RIDGE * np.eye(len(weights))
-        for values, evidence in samples:
+        for sample in samples:
+            values = sample.features
             odds = np.exp(values @ weights)
             chances = odds / odds.sum(axis=1, keepdims=True)
             flat, expected = values.reshape(-1, len(weights)), (chances[:, None] @ values)[:, 0]
-            gradient += (chances - evidence).ravel() @ flat
+            gradient += (chances - sample.targets(chances)).ravel() @ flat
             hessian += (flat * chances.reshape(-1, 1)).T @ flat - expected.T @ expected
         step = np.linalg.solve(hessian, gradient)
         if abs(step).max() < 0.005:
@@ -163,14 +191,18 @@ def fit(samples: Sequence[Sample]) -> np.ndarray:
         weights -= step / max(1, abs(step).max())
 
 
-def cross_validate(training: list[list[Sample]], names: Sequence[str]) -> float:
-    """Leave out each dialogue in turn, and score it as messages, which is its first sample."""
+def cross_validate(training: list[list[Sample]], names: Sequence[str]) -> str:
+    """Leave out each dialogue in turn, and score it in each of the ways that it is stored for training."""
     chosen = [[sample.only(names) for sample in samples] for samples in training]
-    recalls = [
-        held_out[0].recalls(fit([sample for samples in chosen if samples is not held_out for sample in samples]))
-        for held_out in chosen
-    ]
-    return float(np.concatenate(recalls).mean())
+    recalls = []
+    for held_out in chosen:
+        weights = fit([sample for samples in chosen if samples is not held_out for sample in samples], in_use(names))
+        recalls.append([sample.recalls(weights) for sample in held_out])
+    return " / ".join(f"{recall:.3f}" for recall in np.concatenate(recalls, axis=1).mean(axis=1))
+
+
+def in_use(names: Sequence[str]) -> np.ndarray:
+    return np.array([FEATURES[name].weight for name in names])
 
 
 def main() -> None:
@@ -184,16 +216,16 @@ def main() -> None:
         spaces = (Space(dialogue, storage, vectors) for dialogue in dialogues)
         return locomo.recall_at(TOP, questions, (ids for it in spaces for ids in it.rankings(by_meaning=by_meaning)))
 
-    # The mixed spaces teach how a fact compares with a message.
-    training = [[Space(it, storage, vectors).sample() for storage in (as_message, as_either)] for it in dialogues]
-    print(
-        f"Evidence recall@{TOP} on {len(questions)} questions, cross-validated: {cross_validate(training, FITTED):.3f}"
-    )
+    training = [[Space(it, storage, vectors).sample() for storage in TRAINED_ON] for it in dialogues]
+    print(f"Evidence recall@{TOP} on {len(questions)} questions,", " / ".join(it.__name__ for it in TRAINED_ON))
+    print("Cross-validated:", cross_validate(training, FITTED))
 
     print("\n| Feature | Fitted | In use | Cross-validated without it |\n|---|---|---|---|")
-    for name, weight in zip(FITTED, fit([sample for samples in training for sample in samples]), strict=True):
+    for name, weight in zip(
+        FITTED, fit([sample for samples in training for sample in samples], in_use(FITTED)), strict=True
+    ):
         without = cross_validate(training, [other for other in FITTED if other != name])
-        print(f"| {name} | {weight:.2f} | {FEATURES[name].weight:.2f} | {without:.3f} |")
+        print(f"| {name} | {weight:.2f} | {FEATURES[name].weight:.2f} | {without} |")
 
     print("\n| Stored as | With the weights in use | With no vectors |\n|---|---|---|")
     for name, storage in STORAGES.items():

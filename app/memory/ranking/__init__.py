@@ -1,8 +1,8 @@
 """Orders a space's memories by how well they answer a question. Pure numpy: no database, and no text is kept.
 
 On a write, `terms` reduces a text to hashes, and `index` holds them, with its vectors, in `segment`s and a `layout`.
-On a recall, `question` does the same for the query, `matches` compares it with each memory, `features` adds context
-and `priors`, and `scoring` picks the best.
+On a recall, `question` does the same for the query, `voices` takes a speaker's name out of its vector, `matches`
+compares it with each memory, `features` adds context, and `scoring` adds `priors` and picks the best.
 """
 
 from app.memory.ranking.features import Signal

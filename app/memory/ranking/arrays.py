@@ -11,7 +11,6 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Table = TypeVar("Table", bound=tuple[np.ndarray, ...])
-Cuttable = TypeVar("Cuttable", Ints, list[Ints])
 
 
 def take(table: Table, rows: Ints) -> Table:
@@ -22,7 +21,7 @@ def join(*tables: Table) -> Table:
     return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 
-def split(items: Cuttable, groups: Iterable[Sized]) -> list[Cuttable]:
+def split(items: Ints, groups: Iterable[Sized]) -> list[Ints]:
     """Cut the items into pieces as long as the groups."""
     return [items[start:end] for start, end in pairwise(accumulate(map(len, groups), initial=0))]
 

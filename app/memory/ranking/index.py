@@ -8,7 +8,7 @@ import numpy as np
 
 from app.memory.ranking.arrays import Floats, Ints, Mask, join, split, take
 from app.memory.ranking.layout import Layout, reading_order
-from app.memory.ranking.segment import Entry, Segment
+from app.memory.ranking.segment import Entry, Segment, stack
 
 # Each segment adds to the cost of a search, and a write copies a whole one.
 _SMALL_SEGMENT, _LARGE_SEGMENT = 1024, 8192
@@ -83,10 +83,18 @@ class SpaceIndex:
 
     def similarities(self, vector: Floats) -> Floats:
         """Each memory's cosine with a unit vector, or NaN while it is pending."""
-        half, found = vector.astype(np.float16), np.empty(len(self.layout.positions), np.float32)
-        for segment, rows in self.derived(SpaceIndex._arrange).segments:
+        layout, segments = self.derived(SpaceIndex._arrange)
+        half, found = vector.astype(np.float16), np.empty(len(layout.positions), np.float32)
+        for segment, rows in segments:
             found[rows] = segment.similarities(half)
         return found
+
+    def vectors(self, rows: Ints) -> Floats:
+        """A vector for each embedded memory at these rows, in no particular order."""
+        layout, segments = self.derived(SpaceIndex._arrange)
+        chosen = np.zeros(len(layout.positions), np.bool_)
+        chosen[rows] = True
+        return stack([segment.last_chunks(chosen.take(own_rows).nonzero()[0]) for segment, own_rows in segments])
 
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(index, *arguments)`, kept until the index changes."""

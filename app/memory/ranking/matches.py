@@ -2,16 +2,16 @@
 
 import math
 from datetime import date
-from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from app.memory.ranking.arrays import Floats, Ints, Mask, flags, split
+from app.memory.ranking.arrays import Floats, Ints, Mask, flags
 from app.memory.ranking.dates import Period
 from app.memory.ranking.index import SpaceIndex
 from app.memory.ranking.priors import trust
 from app.memory.ranking.question import Question
+from app.memory.ranking.voices import without_voice
 
 # A few cosines say little about their spread, so it is pulled toward that of a usual space.
 _USUAL_SPREAD, _USUAL_SPREAD_SAMPLES = 0.1, 10
@@ -27,6 +27,14 @@ _NEXT_NAME = 0.25
 _RETELLING_DAYS = 7
 _DAY, _EPOCH = 86_400, date(1970, 1, 1)
 _JANUARIES = np.arange("1970-01", "2100-01", 12, dtype="datetime64[M]")
+
+
+class _Name(NamedTuple):
+    """A word of the question that is a speaker's name."""
+
+    marker: int
+    spoken: Ints
+    mentioning: Ints
 
 
 class Matches(NamedTuple):
@@ -45,30 +53,41 @@ class Matches(NamedTuple):
     def of(cls, index: SpaceIndex, question: Question, vector: Floats | None) -> Self:
         layout = index.layout
         size = len(layout.positions)
-        groups = question.terms, question.speakers, question.dates, question.wanted, [question.whole]
-        terms, speakers, dates, wanted, (whole,) = split(index.find([*chain(*groups)]), groups)
+        count, wants = len(question.terms), len(question.wanted)
+        whole, *found = index.find(
+            [question.whole, *question.terms, *question.speakers, *question.wanted, *question.dates]
+        )
+        terms, speakers, details = found[:count], found[count : 2 * count], found[2 * count :]
         # A speaker's name is in the messages that greet them, not in those about them.
-        topical = [rows for rows, spoken in zip(terms, speakers, strict=True) if not len(spoken)]
+        topical, names = [], []
+        for mentioning, spoken, marker in zip(terms, speakers, question.speakers, strict=True):
+            if len(spoken):
+                names.append(_Name(marker, spoken, mentioning))
+            else:
+                topical.append(mentioning)
         by_word = _weigh(topical or terms, layout.lengths)
-        words = by_word.sum(axis=0)
+        words = np.add.reduce(by_word)
+        if names and vector is not None:
+            vector = without_voice(vector, index, names[0].marker)
         return cls(
             meaning=_meaning(None if vector is None else index.similarities(vector), words),
             by_word=by_word,
             words=words,
-            speaker=_subject(terms, speakers, layout.facts),
+            speaker=_subject(names, layout.facts),
             said_then=_said_during(question.said_during, layout.seconds),
             exact=flags(size, [whole]),
-            mentions_date=flags(size, dates),
-            wanted_detail=flags(size, wanted, trust(size)),
+            mentions_date=flags(size, details[wants:]),
+            wanted_detail=flags(size, details[:wants], trust(size)),
         )
 
 
 def _weigh(terms: list[Ints], lengths: Floats) -> Floats:
     """BM25 without term frequency, which tells nothing in texts this short, and scaled to suit any question."""
-    rarities = [math.log((len(lengths) + 1) / (len(rows) + 0.5)) for rows in terms]
+    size = len(lengths)
+    rarities = [math.log((size + 1) / (len(rows) + 0.5)) for rows in terms]
     scale = _DILUTING_LENGTH / math.sqrt(sum(rarities) + _RARITY_FLOOR)
     present = [(rows, rarity) for rows, rarity in zip(terms, rarities, strict=True) if len(rows)]
-    by_word = np.zeros((len(present), len(lengths)), np.float32)
+    by_word = np.zeros((len(present), size), np.float32)
     for word, (rows, rarity) in enumerate(present):
         by_word[word][rows] = scale * rarity
     by_word /= lengths + _DILUTING_LENGTH
@@ -76,8 +95,8 @@ def _weigh(terms: list[Ints], lengths: Floats) -> Floats:
 
 
 def _meaning(cosines: Floats | None, words: Floats) -> Floats:
-    if cosines is not None and not math.isnan(cosines @ cosines):
-        return _standardized(cosines)
+    if cosines is not None and not math.isnan((meaning := _standardized(cosines))[0]):  # one NaN spreads to all
+        return meaning
     meaning = _MEANING_FROM_WORDS * words
     if cosines is not None and (embedded := ~np.isnan(cosines)).any():
         meaning[embedded] = _standardized(cosines[embedded])
@@ -85,18 +104,17 @@ def _meaning(cosines: Floats | None, words: Floats) -> Floats:
 
 
 def _standardized(cosines: Floats) -> Floats:
-    count, total = len(cosines), float(cosines.sum())
-    squares = max(float(cosines @ cosines) - total**2 / count, 0) + _USUAL_SPREAD_SAMPLES * _USUAL_SPREAD**2
+    count, total = len(cosines), float(np.add.reduce(cosines))
+    squares = max(float(cosines.dot(cosines)) - total**2 / count, 0) + _USUAL_SPREAD_SAMPLES * _USUAL_SPREAD**2
     return (cosines - total / count) * math.sqrt((count + _USUAL_SPREAD_SAMPLES) / squares)
 
 
-def _subject(terms: list[Ints], speakers: list[Ints], facts: Mask) -> Floats:
+def _subject(names: list[_Name], facts: Mask) -> Floats:
     """A message is about whoever said it, and a fact about whoever it mentions."""
-    subject, share = np.zeros(len(facts), np.float32), 1.0
-    for mentioning, spoken in zip(terms, speakers, strict=True):
-        if len(spoken):
-            subject[np.concatenate((spoken, mentioning[facts[mentioning]]))] += share
-            share *= _NEXT_NAME
+    subject = np.zeros(len(facts), np.float32)
+    for earlier, (_, spoken, mentioning) in enumerate(names):
+        rows = np.concatenate((spoken, mentioning[facts[mentioning]]))
+        subject[rows] = subject[rows] + _NEXT_NAME**earlier if earlier else 1
     return subject
 
 

@@ -18,7 +18,9 @@ class Priors(NamedTuple):
     """Parallel arrays, with one value for each row of the layout."""
 
     substance: Floats
+    personal: Floats
     has_name: Floats
+    has_time: Floats
     fact: Floats
     asks: Floats
 
@@ -26,10 +28,10 @@ class Priors(NamedTuple):
     def of(cls, index: SpaceIndex, traits: tuple[int, ...]) -> Self:
         """`traits` are a question's, and the same for every question put to one space."""
         layout, size = index.layout, len(index)
-        has_name, personal, asks = (flags(size, [rows]) for rows in index.find(traits))
+        has_name, has_time, personal, asks = (flags(size, [rows]) for rows in index.find(traits))
         substance = np.maximum(layout.lengths / (layout.lengths + _HALF_LENGTH), _PERSONAL_SUBSTANCE * personal)
         scale = np.float32(trust(size))
-        return cls(scale * substance, scale * has_name, scale * layout.facts, asks)
+        return cls(scale * substance, scale * personal, scale * has_name, scale * has_time, scale * layout.facts, asks)
 
 
 def trust(size: int) -> float:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from functools import reduce
 from itertools import repeat
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
 from app.memory.ranking.arrays import Floats, Ints, Mask, take
-from app.memory.ranking.features import FEATURES, Signal, features, lone_features
+from app.memory.ranking.features import FEATURES, Feature, Signal, features, lone_features
 from app.memory.ranking.index import SpaceIndex
 from app.memory.ranking.matches import Matches
 from app.memory.ranking.priors import Priors
@@ -19,7 +20,12 @@ SHORTLIST_ABOVE = 5_000
 _SEEDS, _SEED_REACH = 200, 20
 
 _SIGNALS = list(Signal)
-_WEIGHTS = np.array([[it.weight * (it.signal is signal) for it in FEATURES.values()] for signal in Signal], np.float32)
+_ASKED = {name: it for name, it in FEATURES.items() if name not in Priors._fields}
+# Signals by the features that depend on the question, and then by the weighed priors.
+_WEIGHTS = np.array(
+    [[it.weight * (it.signal is signal) for it in (*_ASKED.values(), Feature(Signal.PRIOR, 1))] for signal in Signal],
+    np.float32,
+)
 
 
 class Ranked(NamedTuple):
@@ -35,25 +41,36 @@ def rank(
     if not index or limit < 1:
         return []
     layout, matches = index.layout, Matches.of(index, question, vector)
-    priors = index.derived(Priors.of, question.traits)
+    prior, asks = index.derived(_weighed_priors, question.traits)
     allowed = None if among is None else np.isin(layout.positions, among)
     if vector is None:
         sharing = matches.words + matches.speaker + matches.exact > 0
         allowed = sharing if allowed is None else sharing & allowed
     if len(layout.positions) > SHORTLIST_ABOVE:
         rows = _shortlist(matches, allowed, layout.positions, max(limit, _SEEDS))
-        layout, matches, priors = take(layout, rows), take(matches, rows), take(priors, rows)
+        layout, matches, prior, asks = take(layout, rows), take(matches, rows), prior[rows], asks[rows]
         allowed = None if allowed is None else allowed[rows]
 
-    signals = (_WEIGHTS @ features(matches, priors, layout)).astype(np.float64)
-    scores = signals.sum(axis=0)
+    values = features(matches, asks, layout)
+    signals = _WEIGHTS.dot(np.array([*map(values.get, _ASKED), prior], np.float32))
+    scores = np.add.reduce(signals, dtype=np.float64)
     best = _best(scores, allowed, layout.positions, limit)
     explained = map(dict, map(zip, repeat(_SIGNALS), signals.take(best, axis=1).T.tolist()))
     return list(map(Ranked, layout.positions[best].tolist(), scores[best].tolist(), explained))
 
 
+def _weighed_priors(index: SpaceIndex, traits: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Their sum, and which memories ask something."""
+    priors = Priors.of(index, traits)
+    return _weighed(priors._asdict()), priors.asks
+
+
+def _weighed(values: Mapping[str, Floats]) -> Floats:
+    return reduce(iadd, (FEATURES[name].weight * each for name, each in values.items()))
+
+
 def _shortlist(matches: Matches, allowed: Mask | None, positions: Ints, seeds: int) -> Ints:
-    rough = reduce(np.add, (FEATURES[name].weight * values for name, values in lone_features(matches).items()))
+    rough = _weighed(lone_features(matches))
     best = _best(rough, allowed, positions, seeds)
     if allowed is not None:  # a memory that is filtered out still lends to those around it
         best = np.concatenate((best, rough.argpartition(-_SEEDS)[-_SEEDS:]))
@@ -63,7 +80,10 @@ def _shortlist(matches: Matches, allowed: Mask | None, positions: Ints, seeds: i
 
 
 def _best(scores: Floats, allowed: Mask | None, positions: Ints, limit: int) -> Ints:
-    eligible = scores if allowed is None else scores[allowed]
-    enough = scores >= (np.partition(eligible, -limit)[-limit] if len(eligible) > limit else -np.inf)
+    eligible, least = scores.copy() if allowed is None else scores[allowed], -np.inf
+    if len(eligible) > limit:
+        eligible.partition(-limit)
+        least = eligible[-limit]
+    enough = scores >= least
     rows = (enough if allowed is None else enough & allowed).nonzero()[0]
     return rows[np.lexsort((positions[rows], scores[rows]))[::-1][:limit]]

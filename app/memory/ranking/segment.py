@@ -55,7 +55,7 @@ class Segment:
         terms = np.fromiter(chain.from_iterable(entry.terms for entry in entries), np.int32)
         owners = np.arange(len(entries), dtype=np.uint16).repeat(headers.term_counts)
         postings = take(Postings(terms, owners), terms.argsort())
-        return cls(headers, postings, _stack([entry.vectors for entry in entries if entry.vectors is not None]))
+        return cls(headers, postings, stack([entry.vectors for entry in entries if entry.vectors is not None]))
 
     def __len__(self) -> int:
         return len(self.headers.positions)
@@ -65,7 +65,7 @@ class Segment:
         return Segment(
             join(self.headers, other.headers),
             take(postings, postings.terms.argsort(kind="stable")),  # linear, on two sorted runs
-            _stack([self.vectors, other.vectors]),
+            stack([self.vectors, other.vectors]),
         )
 
     def where(self, kept: Mask) -> "Segment":
@@ -91,6 +91,11 @@ class Segment:
             rows.take(owners[start:end]) if start < end else _NO_ROWS for start, end in zip(starts, ends, strict=True)
         ]
 
+    def last_chunks(self, owners: Ints) -> Floats:
+        """A vector for each of these memories that is embedded."""
+        chunks = self.headers.chunk_counts
+        return self.vectors.take(chunks.cumsum()[owners[chunks[owners] > 0]] - 1, axis=0)
+
     def similarities(self, vector: Floats) -> Floats:
         """Each memory's dot product with a float16 vector: that of its best chunk, or NaN while it is pending."""
         if not len(self.vectors):
@@ -115,6 +120,6 @@ def _header(entry: Entry) -> tuple[int, ...]:
     return entry.position, conversation, round(entry.occurred_at), voice, len(entry.terms), chunks
 
 
-def _stack(blocks: Sequence[Floats]) -> Floats:
+def stack(blocks: Sequence[Floats]) -> Floats:
     filled = [block for block in blocks if len(block)]
     return np.concatenate(filled, dtype=np.float16) if filled else np.empty((0, 0), np.float16)

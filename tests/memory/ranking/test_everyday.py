@@ -24,6 +24,7 @@ FACTS = [
 ABOUT_FACTS = {
     "Do I have any allergies?": "peanuts",
     "What's my dog's name?": "Biscuit",
+    "What is my pet's name?": "Biscuit",
     "What is my job?": "nurse",
     "What do I do for a living?": "nurse",
     "Where should I sit on the plane?": "window",

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.memory.ranking import Signal, scoring
-from tests.memory.ranking.spaces import CHAT, NOW, ask, entry, facts, index_of, positions, random_vectors
+from app.memory.ranking import Question, Signal, scoring
+from app.memory.ranking.features import FEATURES, features
+from app.memory.ranking.matches import Matches
+from tests.memory.ranking.spaces import CHAT, NOW, ask, entry, facts, hash_term, index_of, positions, random_vectors
 
 QUERY = random_vectors(999)[0]
 
@@ -67,6 +69,38 @@ def test_a_long_memory_scores_by_its_best_chunk():
     chunks = np.concatenate((random_vectors(5, chunks=3), QUERY[None]))
     index = index_of(embedded(0, "one"), entry(1, "pending"), entry(2, "long", vectors=chunks), embedded(3, "three"))
     assert ask(index, "anything", QUERY)[0].position == 2
+
+
+def test_a_clear_paraphrase_beats_a_shared_word():
+    near = QUERY * 0.8 + random_vectors(500) * 0.6
+    others = (embedded(at, f"I wrote note {at}") for at in range(2, 300))
+    index = index_of(entry(0, "I support Arsenal", vectors=near), embedded(1, "I led a football team"), *others)
+    assert positions(ask(index, "favourite football team", QUERY, limit=2)) == [0, 1]
+
+
+def test_a_code_counts_for_more_than_a_word_as_rare():
+    assert positions(ask(facts("Order E417 left", "Order status unknown"), "status of order E417")) == [0, 1]
+
+
+def test_what_a_named_speaker_always_sounds_like_is_not_meaning():
+    voice, topic, *rest = np.eye(64)
+    said = [0.8 * voice + 0.6 * other for other in rest] + [voice, 0.6 * voice + 0.8 * topic]
+    index = index_of(
+        *(entry(at, "so", speaker="Ana", conversation=CHAT, vectors=it[None]) for at, it in enumerate(said))
+    )
+    asked = 0.95 * voice + 0.31 * topic
+    assert ask(index, "Hobbies?", asked)[0].position == len(said) - 2
+    assert ask(index, "Ana's hobbies?", asked)[0].position == len(said) - 1
+
+
+@given(st.floats(-5, 12), st.floats(0, 6), st.sampled_from([(0.5, 0), (0, 0.5)]))
+def test_a_better_match_never_scores_less(meaning, words, gain):
+    index = facts("tea", "tea")
+    meanings, shared = np.add([[meaning], [words]], np.outer(gain, [0, 1]))
+    matches = Matches.of(index, Question.parse("tea", now=NOW, hash=hash_term), None)
+    values = features(matches._replace(meaning=meanings, words=shared), np.zeros(2), index.layout)
+    worse, better = sum(FEATURES[name].weight * values[name] for name in ("meaning", "words", "overlap"))
+    assert better > worse
 
 
 def test_a_document_is_found_by_one_of_its_words():
