@@ -16,6 +16,7 @@ PREVIEW = "token total stores { store count samples }"
 RECEIPT = "deletedTotal complete jws"
 PRIVACY = "enforced capabilities { capability retention }"
 CHANGED_PRIVACY = f"inferencePrivacy {{ {PRIVACY} }}"
+TEAM_RUN = {"scope": SCOPE, "goal": Fixture.new_text, "agentIds": Fixture.team}
 STUB_MODEL = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": Fixture.stub_url}
 
 
@@ -39,6 +40,10 @@ OPERATIONS: list[Entry] = [
     AdminCall("apiClients", page("name"), first=10),
     AdminCall("apiKeys", page("hint member { name }"), first=10),
     AdminCall("auditEvents", page("action member { name }"), first=10),
+    Call("activities", page("kind endUser { ref }"), first=10),
+    Call("usageRecords", page("kind inputWords modelCall { model cost }"), first=10),
+    AdminCall("usageTotals", page("day agentId apiClient { name } cost"), groupBy=["DAY", "AGENT", "CLIENT"]),
+    AdminCall("spending", "spent monthlyCap"),
     AdminCall("embeddingProgress", "memories pending"),
     AdminCall("inferencePrivacy", PRIVACY),
     AdminCall("erasurePreview, by ref", PREVIEW, subject=SCOPE),
@@ -62,10 +67,27 @@ OPERATIONS: list[Entry] = [
         "erasureExecute", f"receipt {{ {RECEIPT} }}", input={"previewToken": Fixture.new_preview, "confirm": "ERASE"}
     ),
     AdminCall("inferencePolicySet", CHANGED_PRIVACY, input={"requireVerifiedZdr": False, "denyDataCollection": True}),
+    AdminCall("spendingCapSet", "spending { spent }", input={"monthlyCap": None}),
     AdminCall("providerBind", CHANGED_PRIVACY, input=STUB_MODEL),
     Call("runCreate", "run { reply }", input={"scope": SCOPE, "message": Fixture.new_text}),
     Call("run", "status reply", id=Fixture.new_run),
     Call("runEvents, of a run that has ended", "cursor", runId=Fixture.new_run),
+    Call("runs", page("status reply toolCalls { tool }"), endUserRef=USER, first=10),
+    Call("runCancel, of a run that has ended", "run { status }", input={"id": Fixture.new_run}),
+    Call("agentCreate", "agent { id }", input={"name": "Helper"}),
+    Call("agent", "name tools { name approval }", id=Fixture.agent),
+    Call("agents", page("name"), first=10),
+    AdminCall("agentUpdate", "agent { id }", input={"id": Fixture.agent, "name": Fixture.new_text}),
+    AdminCall("agentDeletePreview", PREVIEW, id=Fixture.agent),
+    Call("approvalDecide", "run { reply }", input={"id": Fixture.new_approval, "approve": True}),
+    Call("approvals", page("tool arguments run { status }"), first=10),
+    Call("standingApprovalRevoke", "deletedId", input={"id": Fixture.new_standing_approval}),
+    Call("standingApprovals", page("tool"), first=10),
+    Call("teamRunCreate, of three runs", "teamRun { summary }", input=TEAM_RUN),
+    Call("teamRun", "status summary steps { task run { reply } }", id=Fixture.new_team_run),
+    Call("teamRuns", page("status summary"), first=10),
+    Call("teamRunCancel, of one that has ended", "teamRun { status }", input={"id": Fixture.new_team_run}),
+    Call("teamRunDelete", "deletedId", input={"id": Fixture.new_team_run}),
     AdminCall("providerUnbind", CHANGED_PRIVACY, input={"capability": "CHAT"}),
     # After the runs and erasures, which are timed with no endpoint.
     AdminCall("webhookEndpointCreate", "secret", input={"url": Fixture.webhook_url, "events": ["ROUTE_VIOLATED"]}),

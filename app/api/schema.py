@@ -6,18 +6,25 @@ import strawberry
 from graphql import GraphQLObjectType, GraphQLSchema, print_schema
 from strawberry.scalars import JSON
 from strawberry.schema.config import StrawberryConfig
+from strawberry.types.scalar import ScalarDefinition
 
 from app.agents.graphql.agents import AgentMutations, AgentQueries
 from app.agents.graphql.approvals import ApprovalMutations, ApprovalQueries
 from app.agents.graphql.events import EVENT_TYPES, RunSubscriptions
 from app.agents.graphql.runs import RunMutations, RunQueries
-from app.audit.graphql import AuditQueries
+from app.agents.graphql.teams import TeamRunMutations, TeamRunQueries
+from app.api.inputs import build_inputs_directly
+from app.audit.graphql.activity import ActivityQueries
+from app.audit.graphql.events import AuditQueries
+from app.audit.graphql.totals import Count, CountScalar, UsageTotalQueries
+from app.audit.graphql.usage import UsageQueries
 from app.audit.webhooks.graphql.operations import WebhookMutations, WebhookQueries
 from app.conversations.graphql import ConversationMutations, ConversationQueries
 from app.core.errors import not_found
 from app.core.graphql import NODE_TYPES, DateTimeScalar, Info, JsonScalar, Node
 from app.files.graphql import FileQueries, Upload, UploadScalar
 from app.inference.graphql.operations import InferenceMutations, InferenceQueries
+from app.inference.graphql.spending import SpendingMutations, SpendingQueries
 from app.memory.graphql.files import FileMutations
 from app.memory.graphql.mutations import MemoryMutations
 from app.memory.graphql.queries import MemoryQueries
@@ -36,10 +43,15 @@ class Query(
     FileQueries,
     AgentQueries,
     RunQueries,
+    TeamRunQueries,
     ApprovalQueries,
     PreviewQueries,
     ReceiptQueries,
     InferenceQueries,
+    ActivityQueries,
+    UsageQueries,
+    UsageTotalQueries,
+    SpendingQueries,
     WebhookQueries,
     TenancyQueries,
     AuditQueries,
@@ -59,9 +71,11 @@ class Mutation(
     FileMutations,
     AgentMutations,
     RunMutations,
+    TeamRunMutations,
     ApprovalMutations,
     ErasureMutations,
     InferenceMutations,
+    SpendingMutations,
     WebhookMutations,
     TenancyMutations,
     TokenMutations,
@@ -75,7 +89,13 @@ class Subscription(RunSubscriptions):
 
 
 def _build() -> GraphQLSchema:
-    config = StrawberryConfig(scalar_map={datetime: DateTimeScalar, JSON: JsonScalar, Upload: UploadScalar})
+    scalars: dict[object, ScalarDefinition] = {
+        datetime: DateTimeScalar,
+        JSON: JsonScalar,
+        Upload: UploadScalar,
+        Count: CountScalar,
+    }
+    config = StrawberryConfig(scalar_map=scalars)
     built = strawberry.Schema(
         Query, Mutation, Subscription, types=[*NODE_TYPES.values(), *EVENT_TYPES], config=config
     )._schema
@@ -84,6 +104,7 @@ def _build() -> GraphQLSchema:
         for field in root.fields.values():
             for name, argument in field.args.items():
                 argument.description = argument.description or _OBVIOUS_ARGUMENTS.get(name)
+    build_inputs_directly(built)
     return built
 
 

@@ -69,6 +69,10 @@ class LocalEmbedder:
                 f"The cause: {error}"
             ) from error
 
+    def working_for(self, origin: object) -> Self:
+        """It calls no provider, so it has no usage."""
+        return self
+
     async def embed_query(self, text: str) -> Vectors:
         """A unit vector for the text's first window."""
         return await asyncio.get_running_loop().run_in_executor(
@@ -119,6 +123,8 @@ def _open_session(graph: Path) -> Any:
     options.intra_op_num_threads = (
         1  # a second gains little on a sentence, and gets in the way of the request's other work
     )
+    # The graph is fused already, and the runtime's further fusions make it a seventh slower.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -30,6 +30,8 @@ class Scope:
     ref: str | None = None
     agent_id: UUID | None = None
     client_id: UUID | None = None
+    team_run_id: UUID | None = None
+    """Set only by the server, for the steps of a team run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Place:
     agent_id: UUID
     client_id: UUID
     shares_facts: bool
+    team_run_id: UUID | None
 
 
 def check_ref(ref: str, field: str = "endUserRef") -> str:
@@ -76,7 +79,7 @@ async def resolve_scope(tx: Tx, scope: Scope, *, writing: bool, for_facts: bool 
         raise AppError(ErrorCode.END_USER_REQUIRED, "Say whose this is, with `endUserRef` or the X-End-User header.")
     ref_hash = None if ref is None else caller.hash_ref(ref)
     client_id = client_id or await _infer_client(tx, ref_hash, exactly=writing or shares_facts)
-    return Place(ref, ref_hash, scope.agent_id or caller.default_agent_id, client_id, shares_facts)
+    return Place(ref, ref_hash, scope.agent_id or caller.default_agent_id, client_id, shares_facts, scope.team_run_id)
 
 
 async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUID:
@@ -89,11 +92,16 @@ async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUI
     return found[0]
 
 
+async def find_end_user_id(tx: Tx, place: Place) -> UUID | None:
+    found = await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)
+    return cast(UUID, found.id) if found else None
+
+
 async def ensure_end_user(tx: Tx, place: Place) -> UUID:
-    while not (found := await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)):
+    while not (found := await find_end_user_id(tx, place)):
         values = {"client_id": place.client_id, "ref": place.ref, "ref_hash": place.ref_hash}
         await tx.execute(insert(EndUser).on_conflict_do_nothing(), values)
-    return cast(UUID, found.id)
+    return found
 
 
 def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) -> Select[EndUser]:

@@ -1,5 +1,8 @@
 import strawberry
 
+from app.audit.meter import Meter
+from app.audit.models import UsageKind
+from app.audit.origin import Origin
 from app.core.errors import AppError, ErrorCode
 from app.core.graphql import Info, described
 from app.files import models
@@ -48,6 +51,7 @@ class FileMutations:
     @strawberry.mutation(description="Store a file and read its text. `UNAVAILABLE` if an erasure ran meanwhile.")
     async def file_upload(self, info: Info, input: FileUploadInput) -> FileUploadPayload | None:
         row = await upload_file(info.context, input.scope.parse(), await input.file.open())
+        await info.context.use(Meter).charge(info.context.caller, UsageKind.UPLOAD, Origin.of(row))
         try:
             return FileUploadPayload(file=File.of(await observe_file(info.context, row.id) if input.observe else row))
         except AppError as error:
