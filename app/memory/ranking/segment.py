@@ -94,7 +94,8 @@ class Segment:
     def last_chunks(self, owners: Ints) -> Floats:
         """A vector for each of these memories that is embedded."""
         chunks = self.headers.chunk_counts
-        return self.vectors.take(chunks.cumsum()[owners[chunks[owners] > 0]] - 1, axis=0)
+        ends: Ints = chunks.cumsum()[owners[chunks[owners] > 0]]
+        return self.vectors.take(ends - 1, axis=0)
 
     def similarities(self, vector: Floats) -> Floats:
         """Each memory's dot product with a float16 vector: that of its best chunk, or NaN while it is pending."""
