@@ -39,6 +39,7 @@ _ACTIVITIES = {
     UsageKind.RECALL: ActivityKind.RECALLED,
     UsageKind.RUN_CREATE: ActivityKind.RUN_STARTED,
     UsageKind.UPLOAD: ActivityKind.FILE_UPLOADED,
+    UsageKind.FILE_OBSERVE: ActivityKind.FILE_OBSERVED,
 }
 
 Record = dict[str, Any]

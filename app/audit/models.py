@@ -28,6 +28,8 @@ class ActivityKind(StrEnum):
     CONVERSATION_DELETED = "CONVERSATION_DELETED"
     RECALLED = "RECALLED"
     FILE_UPLOADED = "FILE_UPLOADED"
+    FILE_OBSERVED = "FILE_OBSERVED"
+    FILE_DELETED = "FILE_DELETED"
     RUN_STARTED = "RUN_STARTED"
     RUN_COMPLETED = "RUN_COMPLETED"
     RUN_FAILED = "RUN_FAILED"
@@ -44,6 +46,7 @@ class UsageKind(StrEnum):
     RECALL = "RECALL"
     RUN_CREATE = "RUN_CREATE"
     UPLOAD = "UPLOAD"
+    FILE_OBSERVE = "FILE_OBSERVE"
 
 
 def _listed_by(*columns: str) -> list[Index]:

@@ -57,7 +57,7 @@ class Store:
     unfinished: str | None = None
     """SQL for a row whose content is still arriving. An erasure by name cannot search it yet, and so deletes it."""
     unsearchable: str | None = None
-    """SQL for a row with content that could not be turned into text. An erasure by name reports how many there are."""
+    """SQL for a row with content that could not be turned into text. An erasure by name counts and lists them."""
     readable: tuple[str, ...] = ()
     """Text columns that are not sealed, because they never hold content."""
     lifetime: timedelta | None = None

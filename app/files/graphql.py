@@ -58,7 +58,9 @@ class File(Node):
     model = models.File
 
     name: str = described("As it was uploaded, without any folder or control characters.")
-    media_type: str = described("Judged by its first bytes, then by its name, then by the type that it was sent with.")
+    media_type: str = described(
+        "By its first bytes for a PDF or image, else by its name or a known type that it came with."
+    )
     size: int = described("In bytes.")
     problem: FileProblem | None = described("Null when all of its text was read.")
     problem_message: str | None = described("The cause and the remedy, in words.")

@@ -21,7 +21,7 @@ class File(TenantRow):
         used_by=("attachments", "file_id"),
         unfinished="size IS NULL",
         unsearchable="problem IS NOT NULL",
-        readable=("problem",),
+        readable=("media_type", "problem"),
     )
     __table_args__ = (
         came_from("end_users", "end_user_id"),
@@ -39,7 +39,8 @@ class File(TenantRow):
     run_id: Mapped[UUID | None]
     """The run that wrote it."""
     name: Mapped[str] = mapped_column(Sealed)
-    media_type: Mapped[str | None] = mapped_column(Sealed)
+    media_type: Mapped[str | None]
+    """One from our own table, and so never the sender's words."""
     size: Mapped[int | None]
     """None until all of it has arrived and been read. Until then nobody sees the file."""
     problem: Mapped[str | None]

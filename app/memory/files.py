@@ -2,6 +2,10 @@
 
 from uuid import UUID
 
+from app.audit.activity import note
+from app.audit.meter import Meter
+from app.audit.models import ActivityKind, UsageKind
+from app.audit.origin import Origin
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.models import now
@@ -21,6 +25,7 @@ async def observe_file(ctx: Context, file_id: UUID) -> File:
     async with ctx.write() as tx:
         [file] = await files.get_own_files(tx, [file_id])
     await describe_image(ctx, file)
+    added: list[str] = []
     async with ctx.write() as tx:
         assert file.end_user_id
         scope = Scope((await tx.get_row(EndUser, file.end_user_id)).ref, file.agent_id, file.client_id)
@@ -36,6 +41,8 @@ async def observe_file(ctx: Context, file_id: UUID) -> File:
                 passages = await files.list_passages(tx, file.id, start, SLICE)
                 rows = [{"text": each.text, "page": each.page, "occurred_at": file.created_at} for each in passages]
                 await store_memories(tx, await open_space(tx, place), rows, **shared)
+                added += (each.text for each in passages)
+    await ctx.use(Meter).charge(ctx.caller, UsageKind.FILE_OBSERVE, Origin.of(file), added)
     return file
 
 
@@ -44,3 +51,4 @@ async def delete_file(tx: Tx, file_id: UUID) -> None:
     file = await files.get_deletable_file(tx, file_id)
     await lock_spaces(tx, file.client_id, file.end_user_id)
     await tx.delete_row(File, file_id)
+    await note(tx, ActivityKind.FILE_DELETED, Origin.of(file))

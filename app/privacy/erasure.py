@@ -64,7 +64,7 @@ async def erase(ctx: Context, token: str, *, confirm: str, include_new_matches: 
         replies_kept = await cancel_runs_that_read(tx, reach.rows, None if reach.has_shared else reach.owner_ids)
         await announce(tx, *reach.owner_ids)
         complete = await _is_gone(tx, subject, scan, reach)
-        left = (kept_ids(scan), replies_kept, await scan.count_unsearchable(tx))
+        left = (kept_ids(scan), replies_kept, await scan.find_unsearchable(tx))
         outcome = Outcome(preview.id, subject, reach, deleted, complete, scan.rows_read, *left)
         receipt = await issue_receipt(ctx, tx, outcome)
         await notice.publish(tx, receipt.id, subject.agent_id, complete=complete)

@@ -1,8 +1,9 @@
 """Receipts: signed statements of what an erasure did, with keyed hashes in place of names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +16,7 @@ from app.core.errors import invalid
 from app.core.keyring import Keyring
 from app.core.models import new_id, now
 from app.core.prepared import Inserter
-from app.core.registry import STORES
+from app.core.registry import STORES, Store
 from app.privacy.models import Preview, Receipt
 from app.privacy.reach import Reach
 from app.privacy.signing import read_claims, sign
@@ -44,7 +45,7 @@ class Outcome:
     rows_read: int
     kept_ids: list[str]
     replies_kept: int
-    unsearchable: Mapping[str, int]
+    unsearchable: Mapping[Store, Sequence[UUID]]
 
 
 async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome) -> Receipt:
@@ -65,6 +66,7 @@ async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome) -> Receipt:
 
 def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Outcome) -> dict[str, Any]:
     reach, by_name = outcome.reach, bool(outcome.subject.identifiers)
+    unsearchable_ids = (store.format_id(row_id) for store, ids in outcome.unsearchable.items() for row_id in ids)
     return {
         "version": FORMAT_VERSION,
         "id": Receipt.format_id(receipt_id),
@@ -100,7 +102,8 @@ def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Ou
             "repliesThatDrewOnErasedMemories": outcome.replies_kept,
             "stillInUse": {store.name: len(ids) for store, ids in reach.spared.items()},
             "stillInUseIds": reach.spared_ids[:MAX_LISTED_IDS],
-            "unsearchable": dict(outcome.unsearchable),
+            "unsearchable": {store.name: len(ids) for store, ids in outcome.unsearchable.items()},
+            "unsearchableIds": list(islice(unsearchable_ids, MAX_LISTED_IDS)),
             **_ALWAYS_OUT_OF_REACH,
         },
     }

@@ -98,10 +98,12 @@ class Scan:
             if store.unfinished and self._matcher.identifiers:
                 await tx.driver.execute(f"DELETE FROM {store.name} WHERE {store.unfinished}")
 
-    async def count_unsearchable(self, tx: Tx) -> dict[str, int]:
+    async def find_unsearchable(self, tx: Tx) -> dict[Store, list[UUID]]:
         """By store, the rows that may hold the names where no search can see them."""
         return {
-            store.name: await tx.driver.fetchval(f"SELECT count(*) FROM {store.name} WHERE {store.unsearchable}")
+            store: await tx.driver.fetchval(
+                f"SELECT ARRAY(SELECT id FROM {store.name} WHERE {store.unsearchable} ORDER BY id)"
+            )
             for store in STORES.values()
             if store.unsearchable and self._matcher.identifiers
         }

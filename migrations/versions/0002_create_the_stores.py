@@ -729,7 +729,7 @@ def upgrade():
         sa.Column("agent_id", sa.Uuid(), nullable=False),
         sa.Column("run_id", sa.Uuid(), nullable=True),
         sa.Column("name", sa.LargeBinary(), nullable=False),
-        sa.Column("media_type", sa.LargeBinary(), nullable=True),
+        sa.Column("media_type", sa.Text(), nullable=True),
         sa.Column("size", sa.BigInteger(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("passage_count", sa.BigInteger(), nullable=False),

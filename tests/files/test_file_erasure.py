@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from app.agents.attachments import discard_unused_files
+from app.core.registry import STORES
 from app.files.models import CHUNK_BYTES
 from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase, execute, preview
@@ -54,7 +55,8 @@ async def test_a_file_that_anothers_run_uses_stays_without_its_owner_until_that_
     assert (shown["stillInUseIds"], receipt["claims"]["outOfReach"]["stillInUse"]) == ([lent["id"]], {"files": 1})
     assert (receipt["complete"], "files" in counts(receipt["deleted"])) == (True, False)
     assert (await server.http.get(kept["downloadUrl"])).text == "The plan."
-    assert str(owner_id) not in repr(await server.dump(acme))
+    personal = [rows for store, rows in (await server.dump(acme)).items() if not STORES[store].impersonal]
+    assert str(owner_id) not in repr(personal)
     assert (await failure(get_file(client.pinned("owner"), lent))).code == "NOT_FOUND"
     assert (await failure(client.run("u4", "Look.", fileIds=[lent["id"]]))).code == "NOT_FOUND"
     await erase(acme.admin, endUserRef="u2")
@@ -160,14 +162,25 @@ async def test_a_name_is_found_wherever_a_file_holds_it_though_nobody_observed_i
     assert (receipt["complete"], receipt["claims"]["outOfReach"]["unsearchable"]) == (True, {"files": 0})
 
 
-async def test_the_receipt_counts_the_files_that_could_not_be_searched(acme, globex):
-    for name, content in {"a.png": png(), "b.txt": b"Pell Varrow \xe9", "c.pdf": pdf("Text.", None)}.items():
-        await upload(acme.client, "u1", name, content)
+async def test_the_receipt_counts_and_lists_the_files_that_could_not_be_searched(acme, globex):
+    files = {"a.png": png(), "b.txt": b"Pell Varrow \xe9", "c.pdf": pdf("Text.", None)}
+    ids = [(await upload(acme.client, "u1", name, content))["id"] for name, content in files.items()]
+    await upload(acme.client, "u1", "read.txt", "Text.")
     await upload(globex.client, "u1", "a.png", png())
 
     receipt = await erase(acme.admin, **PELL)
 
     assert receipt["claims"]["outOfReach"]["unsearchable"] == {"files": 3}
+    assert receipt["claims"]["outOfReach"]["unsearchableIds"] == ids
+
+
+async def test_a_media_type_is_not_searched_and_never_holds_the_senders_words(server, acme):
+    await upload(acme.client, "u1", "a.txt", "Hello.")
+    await upload(acme.client, "u1", "b", "Hello.", content_type="application/pell-varrow")
+
+    await erase(acme.admin, identifiers=["Plain"])
+
+    assert (await names(acme.client), "varrow" in repr(await server.dump(acme))) == (["a.txt", "b"], False)
 
 
 @pytest.mark.parametrize("subject", [{"endUserRef": "u1"}, PELL])

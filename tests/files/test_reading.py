@@ -12,6 +12,7 @@ from app.files.reading.table import read_table
 from app.files.reading.text import Text
 from tests.support.client import failure
 from tests.support.files import END, observe_file, opening, pdf, png, send, upload, word
+from tests.support.usage import activities, records
 
 RECALL = """query($query: String!) { recall(scope: {endUserRef: "u1"}, query: $query, limit: 1) {
     context hits { memory { kind text page file { id } } } } }"""
@@ -156,3 +157,15 @@ async def test_an_image_is_described_once_and_only_when_a_model_is_bound(acme, p
     [[asked]] = provider.chats
     assert asked["content"][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
     assert await acme.client.texts("u1") == ["A ferret on a sofa."]
+
+
+async def test_observing_is_charged_and_it_and_deleting_leave_activity(server, acme):
+    file = await upload(acme.client, "u1", "a.txt", "The rent is due.")
+
+    await observe_file(acme.client, file)
+    await acme.client.mutate("fileDelete", "deletedId", id=file["id"])
+
+    charged = [(record["kind"], record["inputWords"]) for record in await records(server, acme.client)]
+    noted = [each["kind"] for each in await activities(server, acme.client, 'endUserRef: "u1"')]
+    assert charged == [("UPLOAD", 0), ("FILE_OBSERVE", 4)]
+    assert noted == ["FILE_UPLOADED", "FILE_OBSERVED", "FILE_DELETED"]

@@ -35,6 +35,8 @@ publish_enum(
     CONVERSATION_DELETED="A conversation was deleted.",
     RECALLED="`recall` answered a question.",
     FILE_UPLOADED="A file was uploaded.",
+    FILE_OBSERVED="A file was observed.",
+    FILE_DELETED="A file was deleted.",
     RUN_STARTED="A run was created.",
     RUN_COMPLETED="A run replied.",
     RUN_FAILED="A run ended with an error.",

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 PDF = "application/pdf"
 WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 HTML, CSV, TSV, MARKDOWN, PLAIN = "text/html", "text/csv", "text/tab-separated-values", "text/markdown", "text/plain"
+MAIL = "message/rfc822"
 UNKNOWN = "application/octet-stream"
 
 _IMAGE_SIGNATURES = {
@@ -20,7 +21,6 @@ IMAGES = frozenset(_IMAGE_SIGNATURES)
 """A file has one of these types only if its bytes say so."""
 
 _SIGNATURES = {**_IMAGE_SIGNATURES, PDF: rb"%PDF-\d"}
-_WELL_FORMED = re.compile(r"[a-z]{1,20}/[a-z0-9.+-]{1,100}")
 
 
 @cache
@@ -31,8 +31,11 @@ def _types_by_suffix() -> dict[str, str]:
 
 
 def media_type_of(name: str, head: bytes = b"", claimed: str = "") -> str:
+    """Always one from our own table: it is stored unsealed, and erasure does not search it."""
     for media_type, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
             return media_type
     said = _types_by_suffix().get(PurePosixPath(name).suffix.lower()) or claimed.partition(";")[0].strip().lower()
-    return said if _WELL_FORMED.fullmatch(said) and said not in IMAGES else UNKNOWN
+    if said in _types_by_suffix().values() and said not in IMAGES:
+        return said
+    return PLAIN if said.startswith("text/") else UNKNOWN
