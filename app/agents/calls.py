@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from sqlalchemy import select, update
 
 from app.agents import lifecycle
-from app.agents.models import ApprovalLevel, ApprovalStatus, RunStep, StandingApproval, ToolCall
+from app.agents.models import ApprovalLevel, ApprovalStatus, Run, RunStep, StandingApproval, ToolCall
 from app.agents.tools import TOOLS
 from app.agents.tools.base import Result, Tool
 from app.agents.turn import Turn
@@ -51,16 +51,13 @@ async def record_calls(tx: Tx, turn: Turn, step: RunStep, requested: Sequence[Re
     if len(requested) > MAX_CALLS_PER_STEP:
         raise AppError(ErrorCode.LIMIT_EXCEEDED, f"The model asked for over {MAX_CALLS_PER_STEP} tool calls at once.")
     agent = await tx.get_row(Agent, turn.agent.id)  # a level may have been tightened while the model thought
-    standing = set(
-        await tx.scalars(select(StandingApproval.tool).filter_by(end_user_id=turn.run.end_user_id, agent_id=agent.id))
-    )
+    standing = await _standing(tx, turn)
     expires_at = now() + timedelta(hours=turn.ctx.settings.max_approval_hours)
     rows = []
     for position, call in enumerate(requested, after + 1):
         row = {"position": position, "call_id": call.id, "tool": call.name, "arguments": _decode(call.arguments)}
         with suppress(AppError):  # nobody is asked about a call that can only be refused
-            level = _parse(agent, call.name, row["arguments"]).level(agent)
-            if level is ApprovalLevel.ALWAYS_ASK or (level is ApprovalLevel.ASK and call.name not in standing):
+            if _must_ask(_parse(turn.run, agent, call.name, row["arguments"]), agent, standing):
                 row |= {"approval": ApprovalStatus.PENDING, "expires_at": expires_at}
             row["permitted"] = True
         rows.append(row)
@@ -71,20 +68,31 @@ async def record_calls(tx: Tx, turn: Turn, step: RunStep, requested: Sequence[Re
     return paused
 
 
+async def _standing(tx: Tx, turn: Turn) -> set[str]:
+    covers = {"end_user_id": turn.run.end_user_id, "agent_id": turn.run.agent_id}
+    return set(await tx.scalars(select(StandingApproval.tool).filter_by(**covers)))
+
+
+def _must_ask(tool: Tool, agent: Agent, standing: set[str]) -> bool:
+    level = tool.level(agent)
+    return level is ApprovalLevel.ALWAYS_ASK or (level is ApprovalLevel.ASK and tool.tool_name not in standing)
+
+
 def _decode(arguments: str) -> Any:
     """Malformed arguments are kept as the text that they were."""
     with suppress(ValueError, RecursionError):
-        if isinstance(decoded := json.loads(arguments or "{}"), dict) and not any(
-            isinstance(v, dict | list) for v in decoded.values()
-        ):
-            json.dumps(decoded, ensure_ascii=False, allow_nan=False).encode()
-            return decoded
+        decoded = json.loads(arguments or "{}")
+        if isinstance(decoded, dict) and not any(isinstance(value, dict | list) for value in decoded.values()):
+            json.dumps(decoded, ensure_ascii=False, allow_nan=False).encode()  # refuses what could not be stored
+            return {
+                name: value.replace("\0", "") if isinstance(value, str) else value for name, value in decoded.items()
+            }
     return arguments
 
 
-def _parse(agent: Agent, name: str, arguments: Any) -> Tool:
+def _parse(run: Run, agent: Agent, name: str, arguments: Any) -> Tool:
     tool = TOOLS.get(name)
-    if tool is None or tool.level(agent) is ApprovalLevel.OFF:
+    if tool is None or not run.uses_tools or tool.level(agent) is ApprovalLevel.OFF:
         raise invalid("There is no such tool.")
     try:
         return tool.model_validate(arguments)
@@ -98,15 +106,21 @@ async def carry_out(turn: Turn, call: ToolCall) -> None:
     try:
         if call.approval == ApprovalStatus.DENIED:
             raise AppError(ErrorCode.FORBIDDEN, "The user did not allow this. Do not try it again.")
-        tool = _parse(turn.agent, call.tool, call.arguments)
+        tool = _parse(turn.run, turn.agent, call.tool, call.arguments)
         if not call.permitted:  # it was off when it was asked for, so nobody has approved it
             raise invalid("There is no such tool.")
+        if call.approval is None and tool.level(turn.agent) is not ApprovalLevel.AUTOMATIC:
+            async with ctx.read() as tx:  # the run may have been paused for hours, on another call
+                if _must_ask(tool, turn.agent, await _standing(tx, turn)):
+                    raise AppError(ErrorCode.FORBIDDEN, "This has come to need approval. Call it again to ask.")
         looked = await tool.look(turn)
         async with ctx.write() as tx:
             result = looked or await tool.act(tx, turn)
             await _settle(tx, turn, call, result, succeeded=True)
             await note(tx, ActivityKind.TOOL_CALLED, lifecycle.origin_of(turn.run))
     except AppError as error:
+        if error.code is ErrorCode.UNAVAILABLE:  # no answer to the call, so not one to give the model
+            raise
         async with ctx.write() as tx:
             await _settle(tx, turn, call, Result(f"That failed. {error.message}"), succeeded=False)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import dropwhile
+from typing import Any
+from uuid import UUID
 
 from sqlalchemy import or_, select
 
@@ -17,8 +19,8 @@ _REPLIES = Prepared(
     select(Message.id, Run.created_at, Run.read_ids)
     .join(Run)
     .where(Run.conversation_id == any_of("threads"), Message.role == Role.ASSISTANT)
-    .order_by(Message.id)
 )
+_THREADS = Prepared(select(Message.conversation_id).where(Message.id == any_of("ids")).distinct())
 _REWRITTEN = Prepared(
     select(Memory.id, Memory.rewritten_at).where(Memory.id == any_of("ids"), Memory.rewritten_at.is_not(None))
 )
@@ -46,16 +48,22 @@ async def load_history(tx: Tx, settings: Settings, current: Message) -> list[Mes
 async def without_withheld(tx: Tx, messages: Sequence[Message]) -> list[Message]:
     """A reply may repeat what its model was shown. Once any of that is deleted, showing it would bring it back.
 
-    That holds for the replies that were shown it in turn, so every run of the messages' threads is looked at.
+    That holds for the replies that were shown it in turn, in any thread.
     """
+    replies: list[Any] = []
+    seen: set[UUID] = set()
     threads = {message.conversation_id for message in messages if message.run_id}
-    replies = await _REPLIES.all(tx, threads=list(threads)) if threads else []
+    while threads:
+        seen |= threads
+        found = await _REPLIES.all(tx, threads=list(threads))
+        quoted = await _THREADS.all(tx, ids=list({row_id for reply in found for row_id in reply.read_ids}))
+        replies, threads = sorted(replies + found), {row.conversation_id for row in quoted} - seen
     read_ids = {row_id for reply in replies for row_id in reply.read_ids}
     gone = set(read_ids)
     for model in READABLE:
         gone -= await tx.existing(model, gone)
     rewritten = await _REWRITTEN.all(tx, ids=list(read_ids)) if read_ids else []
-    for reply in replies:
+    for reply in replies:  # oldest first
         outdated = {memory.id for memory in rewritten if memory.rewritten_at > reply.created_at}
         if not (gone.isdisjoint(reply.read_ids) and outdated.isdisjoint(reply.read_ids)):
             gone.add(reply.id)

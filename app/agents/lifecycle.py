@@ -9,18 +9,18 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Uuid, bindparam, null, select, update
+from sqlalchemy import Uuid, bindparam, delete, null, select, update
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from app.agents.models import UNFINISHED, ApprovalStatus, Run, RunStatus, ToolCall
+from app.agents.models import UNFINISHED, ApprovalStatus, Run, RunStatus, RunStep, ToolCall
 from app.audit.activity import note
 from app.audit.models import ActivityKind
 from app.audit.origin import Origin
 from app.audit.webhooks import publish
 from app.conversations.models import Message
 from app.core.bus import announce
-from app.core.database import Tx
-from app.core.errors import AppError
+from app.core.database import Tx, among
+from app.core.errors import AppError, ErrorCode
 from app.core.jobs import JOBS
 from app.core.models import TenantRow, new_id, now
 from app.core.prepared import Prepared, any_of, columns_of
@@ -64,6 +64,10 @@ class LeaseLost(Exception):
 
 def origin_of(run: Run) -> Origin:
     return Origin.of(run, run_id=run.id)
+
+
+def message_is_gone() -> AppError:
+    return AppError(ErrorCode.NOT_FOUND, "The run's message was deleted before it was answered.")
 
 
 def new_lease(settings: Settings) -> dict[str, Any]:
@@ -114,8 +118,8 @@ async def end(tx: Tx, run_id: UUID, status: RunStatus, reason: AppError | str | 
 
 async def cancel_runs_that_read(
     tx: Tx, erased: Mapping[Store, Collection[UUID]], end_user_ids: Collection[UUID] | None
-) -> int:
-    """Cancel the unfinished runs that were shown erased rows, and return how many had already replied.
+) -> list[UUID]:
+    """Of the runs that were shown erased rows: cancel the unfinished, clear the steps of all, and return their ids.
 
     Only those end users' runs are looked at, or everyone's for None.
     """
@@ -126,4 +130,6 @@ async def cancel_runs_that_read(
     for run in readers:
         if run.status in UNFINISHED:
             await end(tx, run.id, RunStatus.CANCELLED, "Something that it had read was erased.")
-    return sum(run.status == RunStatus.COMPLETED for run in readers)
+    if run_ids := sorted(run.id for run in readers):
+        await tx.execute(delete(RunStep).where(among(RunStep.run_id, run_ids)))
+    return run_ids

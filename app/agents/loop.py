@@ -36,6 +36,7 @@ from app.memory.spaces import open_space
 from app.tenancy.models import Agent
 from app.tenancy.scope import resolve_scope
 
+_CUT_OFF = "The reply was cut off, by FORGETWELL_MAX_REPLY_TOKENS or by the provider."
 _MESSAGE = Prepared(select(*columns_of(Message)).where(Message.run_id == bindparam("run"), Message.role == Role.USER))
 _AGENT = Prepared(select(*columns_of(Agent)).where(Agent.id == bindparam("agent")))
 _NOTE_READ = Prepared(
@@ -95,7 +96,7 @@ async def _converse(ctx: Context, run: Run, stream: bool) -> None:
             message, agent = await _MESSAGE.first(tx, run=run.id), await _AGENT.first(tx, agent=run.agent_id)
             trace = Trace([], []) if recalled_ids is None else await load_trace(tx, run.id)
         if message is None or agent is None:
-            raise _message_is_gone()
+            raise lifecycle.message_is_gone()
         turn = Turn(ctx, run, message, agent)
         if waiting := next((call for call in trace.calls if call.succeeded is None), None):
             await carry_out(turn, waiting)
@@ -109,7 +110,8 @@ async def _converse(ctx: Context, run: Run, stream: bool) -> None:
 async def _take_step(turn: Turn, recalled_ids: list[UUID], trace: Trace, stream: bool) -> bool:
     """One call to the model. Returns whether the run has ended or paused."""
     ctx, run, settings = turn.ctx, turn.run, turn.ctx.settings
-    ctx.limits.check("The number of steps that the run needs", len(trace.steps) + 1, "max_run_steps")
+    finished = {call.step_id for call in trace.calls}  # a step that a crash cut short does not count
+    ctx.limits.check("The number of steps that the run needs", len(finished) + 1, "max_run_steps")
     async with ctx.write() as tx:
         # Read and recorded inside the fence: an erasure either came first, or will find this run and cancel it.
         held = await lifecycle.hold(tx, settings, run)
@@ -142,9 +144,9 @@ async def _take_step(turn: Turn, recalled_ids: list[UUID], trace: Trace, stream:
         await lifecycle.hold(tx, settings, run)
         text, echo = (reply.text, reply.echo) if reply.tool_calls else (None, None)
         if not await _CLOSE_STEP.first(tx, step=step.id, text=text, echo=echo, tokens=tokens):
-            raise _message_is_gone()
+            raise lifecycle.message_is_gone()
         if not reply.tool_calls:
-            await lifecycle.end(tx, run.id, RunStatus.COMPLETED)
+            await lifecycle.end(tx, run.id, RunStatus.COMPLETED, _CUT_OFF if reply.is_cut_off else None)
             return True
         await announce(tx, run.id)
         return await record_calls(tx, turn, step, reply.tool_calls, after=len(trace.calls))
@@ -156,14 +158,11 @@ async def _store_reply(tx: Tx, turn: Turn, reply: Reply) -> None:
     space = await open_space(tx, await resolve_scope(tx, turn.scope, writing=True)) if learns else None
     thread = await conversations.make_room(tx, turn.run.conversation_id, room=1)
     said = [conversations.NewMessage(reply.text, Role.ASSISTANT)]
-    messages = await conversations.append_messages(tx, thread, said, run_id=turn.run.id)
+    await conversations.append_messages(tx, thread, said, run_id=turn.run.id)
     if space:
-        await remember_messages(tx, space, [turn.message, *messages])
+        # Not the reply, which may repeat a memory, and as a memory itself would outlive that one's deletion.
+        await remember_messages(tx, space, [turn.message])
 
 
 def _estimate_tokens(prompt: Prompt) -> int:
     return sum(count_tokens(content) for message in prompt.messages if isinstance(content := message["content"], str))
-
-
-def _message_is_gone() -> AppError:
-    return AppError(ErrorCode.NOT_FOUND, "The run's message was deleted before it was answered.")

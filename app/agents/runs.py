@@ -18,6 +18,7 @@ from app.agents.models import Run, RunStatus
 from app.audit.meter import Meter
 from app.audit.models import UsageKind
 from app.conversations import service as conversations
+from app.conversations.models import Message
 from app.core.background import Background
 from app.core.caller import Caller
 from app.core.context import Context
@@ -113,6 +114,9 @@ async def watch_run(ctx: Context, run_id: UUID) -> None:
             select(Run).where(Run.id == run_id, Run.ended_at.is_(None)).with_for_update(key_share=True)
         )
         if run is None:
+            return
+        if not await tx.scalar(select(Message.id).filter_by(run_id=run.id)):
+            await lifecycle.end(tx, run.id, RunStatus.FAILED, lifecycle.message_is_gone())
             return
         is_due = (run.lease_ends_at or run.deadline_at) <= now()
         if is_due and run.status == RunStatus.AWAITING_APPROVAL:

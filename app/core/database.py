@@ -41,9 +41,14 @@ _OUTAGES = (
 )
 
 
-def is_outage(error: BaseException | None) -> bool:
+def caused_by(error: BaseException | None, *kinds: type[BaseException]) -> bool:
+    """SQLAlchemy wraps the driver's errors."""
+    return error is not None and (isinstance(error, kinds) or caused_by(error.__cause__, *kinds))
+
+
+def is_outage(error: BaseException) -> bool:
     """Whether the database was away or busy, so that the same request may work later."""
-    return error is not None and (isinstance(error, _OUTAGES) or is_outage(error.__cause__))
+    return caused_by(error, *_OUTAGES)
 
 
 def among(

@@ -1,6 +1,8 @@
 """What a caller learns of a failure: our own errors in full, and nothing of any other."""
 
-from app.core.database import is_outage
+import asyncpg
+
+from app.core.database import caused_by, is_outage
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
 
@@ -8,6 +10,8 @@ from app.core.logs import log
 def explain(error: BaseException) -> AppError:
     if isinstance(error, AppError):
         return error
+    if caused_by(error, asyncpg.ForeignKeyViolationError):  # how a late write fails
+        return AppError(ErrorCode.NOT_FOUND, "Something that this rests on was deleted meanwhile.")
     if is_outage(error):
         log.warning("The database is unavailable", exc_info=error)
         return AppError(ErrorCode.UNAVAILABLE, "The database is busy or unreachable. Try again in a moment.")

@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -36,6 +37,8 @@ class Cipher:
         return _VERSION + nonce + self._aes.encrypt(nonce, plain, place)
 
     def open(self, sealed: bytes, place: bytes) -> bytes:
+        if not sealed.startswith(_VERSION):
+            raise InvalidTag
         return self._aes.decrypt(sealed[1:_HEADER_BYTES], sealed[_HEADER_BYTES:], place)
 
 

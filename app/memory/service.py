@@ -20,6 +20,7 @@ from app.conversations.service import NewMessage
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
+from app.core.jobs import JOBS
 from app.core.limits import Limits
 from app.core.models import now
 from app.core.pacing import paced
@@ -174,6 +175,8 @@ async def delete_message(tx: Tx, message_id: UUID) -> None:
     thread = await tx.get_row(Conversation, message.conversation_id)
     await note(tx, ActivityKind.MESSAGE_DELETED, Origin.of(message, agent_id=thread.agent_id))
     await tx.delete_row(Message, message_id)
+    if message.run_id:  # by name, as runs lie above this folder
+        await JOBS["watch_run"].enqueue(tx, message.run_id)
     await announce(tx, message.end_user_id)
 
 

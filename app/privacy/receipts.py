@@ -8,6 +8,7 @@ from uuid import UUID
 
 from sqlalchemy import Select, select
 
+from app.agents.models import Run
 from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
@@ -43,7 +44,7 @@ class Outcome:
     complete: bool
     rows_read: int
     kept_ids: list[str]
-    replies_kept: int
+    reader_ids: list[UUID]
     unsearchable: Mapping[str, int]
 
 
@@ -97,7 +98,8 @@ def _claims(caller: Caller, receipt_id: UUID, executed_at: datetime, outcome: Ou
         },
         "outOfReach": {
             "keptIds": outcome.kept_ids,
-            "repliesThatDrewOnErasedMemories": outcome.replies_kept,
+            "runsThatReadErasedRecords": len(outcome.reader_ids),
+            "runIds": [Run.format_id(run_id) for run_id in outcome.reader_ids[:MAX_LISTED_IDS]],
             "stillInUse": {store.name: len(ids) for store, ids in reach.spared.items()},
             "stillInUseIds": reach.spared_ids[:MAX_LISTED_IDS],
             "unsearchable": dict(outcome.unsearchable),

@@ -464,6 +464,7 @@ def upgrade():
         sa.Column("agent_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
         sa.Column("file_ids", postgresql.ARRAY(sa.Uuid()), nullable=False),
         sa.Column("goal", sa.LargeBinary(), nullable=False),
+        sa.Column("step_count", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("error_code", sa.Text(), nullable=True),
         sa.Column("error_message", sa.Text(), nullable=True),

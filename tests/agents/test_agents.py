@@ -95,12 +95,12 @@ async def test_an_agents_own_model_is_held_to_the_policy(acme, client, provider)
     assert provider.chats == []
 
 
-async def test_an_agent_that_learns_makes_its_exchanges_recallable(client, provider):
+async def test_an_agent_that_learns_remembers_what_the_user_said_but_not_its_own_reply(client, provider):
     scope = {"endUserRef": "u1", "agentId": await client.new_agent(learnsFromRuns=True)}
 
     await client.run(scope, "I breed newts.")
 
-    assert await client.texts(scope) == ["I breed newts.", "Noted."]
+    assert await client.texts(scope) == ["I breed newts."]
 
 
 async def test_deleting_an_agent_takes_its_data_after_a_preview_and_leaves_a_receipt(server, acme, client):

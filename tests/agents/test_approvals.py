@@ -152,3 +152,26 @@ async def test_a_name_that_is_only_in_a_pending_call_is_erased_with_its_thread(s
 
     assert (await failure(client.decide(approval))).code == "NOT_FOUND"
     assert "Varrow" not in repr(await server.dump(acme))
+
+
+async def test_a_call_that_waited_behind_another_needs_leave_when_its_turn_comes(client, ask):
+    await client.decide((await ask(SAVE))["pendingApprovals"][0], standing=True)
+    paused = await ask(("file_write", {"name": "a.txt", "text": "A."}), ("memory_save", {"text": "Swims."}))
+    [standing] = (await client.call(STANDING))["nodes"]
+
+    await client.mutate("standingApprovalRevoke", "deletedId", id=standing["id"])
+    await client.decide(paused["pendingApprovals"][0], approve=False)
+
+    assert await client.texts("u1") == ["Rows on Fridays."]
+
+
+async def test_deleting_a_paused_runs_message_ends_it(client, ask):
+    await ask(SAVE)
+    [thread] = (await client.call("{ conversations { nodes { messages { nodes { id } } } } }"))["nodes"]
+
+    await client.mutate("messageDelete", "deletedId", **thread["messages"]["nodes"][0])
+
+    async def failed():
+        return (await client.call("{ runs(status: FAILED) { nodes { errorCode } } }"))["nodes"]
+
+    assert await eventually(failed) == [{"errorCode": "NOT_FOUND"}]

@@ -123,7 +123,8 @@ async def test_a_run_that_read_an_erased_memory_is_cancelled_and_its_reply_dropp
 
     run = await running
     assert (run["status"], run["reply"]) == ("CANCELLED", None)
-    assert receipt["claims"]["outOfReach"]["repliesThatDrewOnErasedMemories"] == 1
+    assert receipt["claims"]["outOfReach"]["runsThatReadErasedRecords"] == 2
+    assert run["id"] in receipt["claims"]["outOfReach"]["runIds"]
     assert "Varrow" not in repr(await server.dump(acme))
 
 

@@ -126,7 +126,7 @@ async def test_cancelling_stops_the_step_and_deleting_leaves_nothing(server, acm
 
 async def test_a_team_whose_step_was_deleted_does_not_wait_for_ever(server, acme, client, provider, team):
     hold = provider.hold()
-    running = await run_team(client, "u1", team, wait=False)
+    running = await run_team(client, "u1", team, plan=in_turn(team), wait=False)
     await hold.reached()
     [thread] = (await client.call("{ conversations { nodes { id } } }"))["nodes"]
     await client.mutate("conversationDelete", "deletedId", **thread)

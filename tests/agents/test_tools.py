@@ -156,3 +156,16 @@ async def test_tokens_are_bounded(client, provider, scope):
         1,
     )
     assert provider.received("chat/completions")[0].body["max_tokens"] == 8_192
+
+
+async def test_nul_is_dropped_from_arguments_and_a_cut_off_reply_says_so(client, provider, scope):
+    provider.call_tools(("memory_save", {"text": "Ro\0ws."}))
+    provider.respond({"choices": [{"message": {"content": "Saved, and"}, "finish_reason": "length"}]})
+
+    run = await client.run(scope, "Hello.")
+
+    assert (await client.texts(scope), run["status"], "cut off" in run["errorMessage"]) == (
+        ["Rows."],
+        "COMPLETED",
+        True,
+    )

@@ -9,7 +9,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}
 
 
 async def test_a_reply_has_its_model_and_usage(ask):
-    assert await ask("Hello") == Reply("Noted.", (), None, CHAT_MODEL, Usage(12, 3, 0.0004))
+    assert await ask("Hello") == Reply("Noted.", model=CHAT_MODEL, usage=Usage(12, 3, 0.0004))
 
 
 async def test_vision_has_its_own_binding_and_takes_only_inline_images(acme, provider, ask):

@@ -60,5 +60,5 @@ async def test_erasing_an_author_takes_their_shared_facts_and_counts_the_replies
     receipt = await erase(acme.admin, endUserRef="u1")
 
     assert (counts(receipt["deleted"]), receipt["othersAffected"]) == ({"end_users": 1, "memories": 1}, 0)
-    assert receipt["claims"]["outOfReach"]["repliesThatDrewOnErasedMemories"] == 1
+    assert receipt["claims"]["outOfReach"]["runsThatReadErasedRecords"] == 1
     assert await acme.client.recalled(at("u2"), "printer lift") == ["The lift works."]

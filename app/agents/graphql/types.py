@@ -43,7 +43,7 @@ class Run(Node):
 
     status: RunStatus = described("How far it has come.")
     error_code: ErrorCode | None = described("Why it failed.")
-    error_message: str | None = described("The cause and the remedy, in words.")
+    error_message: str | None = described("The cause and the remedy, in words. Also set when a reply was cut off.")
     created_at: datetime = described("When it was created.")
     ended_at: datetime | None = described("When it completed, failed or was cancelled.")
     row_id: strawberry.Private[UUID]

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from sqlalchemy import select
 
+from app.agents.history import without_withheld
 from app.agents.models import Run
 from app.agents.teams.models import TeamRun, TeamStep, TeamStepKind
 from app.conversations.models import Message, Role
@@ -30,7 +31,8 @@ async def brief(tx: Tx, run: Run) -> Briefing:
         .where(TeamStep.team_run_id == team.id, TeamStep.kind == TeamStepKind.WORK, Message.role == Role.ASSISTANT)
         .order_by(TeamStep.position)
     )
-    results = [(step, reply) for step, reply in done]
+    steps = {reply: step for step, reply in done}
+    results = [(steps[reply], reply) for reply in await without_withheld(tx, list(steps))]
     lines = [
         f"Goal: {quote(team.goal)}",
         *(f"Agent {number}: {names[each]}" for number, each in enumerate(team.agent_ids, 1) if each in names),

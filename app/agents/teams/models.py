@@ -36,6 +36,8 @@ class TeamRun(TenantRow):
     agent_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid))
     file_ids: Mapped[list[UUID]] = mapped_column(ARRAY(Uuid))
     goal: Mapped[str] = mapped_column(Sealed)
+    step_count: Mapped[int]
+    """How many steps were added. If fewer are left, one went with its agent or its thread."""
     status: Mapped[str]
     error_code: Mapped[str | None]
     error_message: Mapped[str | None]

@@ -52,6 +52,7 @@ async def create_team_run(
             file_ids=list(file_ids),
             goal=goal,
             status=RunStatus.RUNNING,
+            step_count=0,
             error_code=None,
             error_message=None,
             ended_at=None,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from app.agents.lifecycle import ADVANCE_TEAM_RUN, origin_of
 from app.agents.models import Run, RunStatus
@@ -30,6 +30,7 @@ WATCH_EVERY = timedelta(seconds=30)
 def add_step(tx: Tx, team: TeamRun, position: int, kind: TeamStepKind, assignment: Assignment) -> None:
     owners = {"client_id": team.client_id, "end_user_id": team.end_user_id, "team_run_id": team.id}
     tx.add(TeamStep(**owners, position=position, kind=kind, **assignment._asdict()))
+    team.step_count += 1
 
 
 def add_plan(tx: Tx, team: TeamRun, plan: Sequence[Assignment]) -> None:
@@ -86,18 +87,23 @@ async def _next_step(ctx: Context, tx: Tx, team: TeamRun) -> TeamStep | None:
     steps = select(TeamStep).filter_by(team_run_id=team.id)
     started = (await tx.execute(steps.add_columns(Run).join(Run).order_by(TeamStep.position.desc()).limit(1))).first()
     waiting = steps.where(TeamStep.run_id.is_(None)).order_by(TeamStep.position).limit(1)
+    if started and not started[1].ended_at:
+        return None
+    if await tx.scalar(steps.with_only_columns(func.count(TeamStep.id))) != team.step_count:
+        raise _lost_a_step()
     if started:
         last, run = started
-        if not run.ended_at:
-            return None
         if run.status != RunStatus.COMPLETED or last.kind == TeamStepKind.SUMMARY:
             await end_team_run(tx, team, run.status, run.error_code, run.error_message)
             return None
         if last.kind == TeamStepKind.PLAN and not await tx.scalar(waiting):
             reply = await tx.scalar(select(Message.text).filter_by(run_id=run.id, role=Role.ASSISTANT))
             plan = read_plan(reply or "", team.agent_ids, most=ctx.settings.max_team_steps)
-            present = await tx.existing(Agent, team.agent_ids)
-            add_plan(tx, team, [each for each in plan if each.agent_id in present])
-    if not (step := await tx.scalar(waiting)):
-        raise AppError(ErrorCode.NOT_FOUND, "The step that was under way was deleted.")
-    return step
+            if len(await tx.existing(Agent, team.agent_ids)) < len(team.agent_ids):
+                raise _lost_a_step()
+            add_plan(tx, team, plan)
+    return await tx.scalar(waiting)
+
+
+def _lost_a_step() -> AppError:
+    return AppError(ErrorCode.NOT_FOUND, "One of the team's agents or steps was deleted before it had finished.")

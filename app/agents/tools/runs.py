@@ -64,7 +64,7 @@ class RunSearch(Tool):
         return [messages[each.position].id for each in rank(index, question, None, limit=SHOWN_MESSAGES)]
 
     async def show(self, tx: Tx, ids: Sequence[UUID]) -> str:
-        messages = sorted(await tx.list_rows(Message, ids), key=lambda said: said.id)
+        messages = sorted(await without_withheld(tx, await tx.list_rows(Message, ids)), key=lambda said: said.id)
         return "".join(
             f"- [{said.occurred_at.date()}, {said.role.lower()}] {quote(said.text[:MESSAGE_CHARACTERS])}\n"
             for said in messages
