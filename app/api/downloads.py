@@ -1,14 +1,17 @@
 """Sending a file's bytes, so that they can never run as a page on our origin."""
 
 import re
+from collections.abc import AsyncIterator
 from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from app.api.errors import format_errors
-from app.core.errors import ErrorCode
+from app.core.context import Context
+from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
+from app.core.logs import HangUp
 from app.files import links
 from app.files.models import File
 from app.files.reading import media
@@ -37,8 +40,18 @@ async def download_endpoint(request: Request) -> Response:
         "Content-Length": str(file.size),
         "Content-Disposition": _disposition(file),
     }
-    # If the file is deleted part-way, the connection closes short of its length, which no client takes for success.
-    return StreamingResponse(() if request.method == "HEAD" else read_chunks(ctx, file), headers=headers)
+    return StreamingResponse(() if request.method == "HEAD" else _body(ctx, file), headers=headers)
+
+
+async def _body(ctx: Context, file: File) -> AsyncIterator[bytes]:
+    """If the file goes part-way, the connection closes short of its length, which no client takes for success."""
+    try:
+        async for chunk in read_chunks(ctx, file):
+            yield chunk
+    except AppError as error:
+        if error.code is ErrorCode.NOT_FOUND:
+            raise HangUp from None
+        raise
 
 
 def _disposition(file: File) -> str:

@@ -11,6 +11,14 @@ from structlog.typing import EventDict, WrappedLogger
 log: structlog.stdlib.BoundLogger = structlog.get_logger("forgetwell")
 
 
+class HangUp(Exception):
+    """Breaks off a response that has begun. ASGI has no way to do so but to raise, so this is not logged."""
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    return not (isinstance(record.exc_info, tuple) and isinstance(record.exc_info[1], HangUp))
+
+
 def _strip_exception(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
     info = event.pop("exc_info", None)
     error = sys.exception() if info is True else info[1] if isinstance(info, tuple) else info
@@ -30,6 +38,7 @@ def configure_logging(level: str) -> None:
     ]
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler()
+    handler.addFilter(_is_worth_logging)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=stamps,

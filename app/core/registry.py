@@ -117,6 +117,15 @@ class Store:
 STORES: dict[str, Store] = {}
 
 
+def id_in(table: str, row_id: UUID | None) -> str | None:
+    """A public id by the table's name, for code that lies below the table's model."""
+    return None if row_id is None else STORES[table].format_id(row_id)
+
+
+def parse_id_in(table: str, given: str | None) -> UUID | None:
+    return None if given is None else STORES[table].parse_id(given)
+
+
 @cache
 def sources_first() -> list[Store]:
     """Every store, each after those that it is derived from or used by."""

@@ -42,7 +42,7 @@ async def observe_file(ctx: Context, file_id: UUID) -> File:
                 rows = [{"text": each.text, "page": each.page, "occurred_at": file.created_at} for each in passages]
                 await store_memories(tx, await open_space(tx, place), rows, **shared)
                 added += (each.text for each in passages)
-    await ctx.use(Meter).charge(ctx.caller, UsageKind.FILE_OBSERVE, Origin.of(file), added)
+    await ctx.use(Meter).charge(ctx.caller, UsageKind.FILE_OBSERVE, Origin.of(file, run_id=None), added)
     return file
 
 
@@ -51,4 +51,4 @@ async def delete_file(tx: Tx, file_id: UUID) -> None:
     file = await files.get_deletable_file(tx, file_id)
     await lock_spaces(tx, file.client_id, file.end_user_id)
     await tx.delete_row(File, file_id)
-    await note(tx, ActivityKind.FILE_DELETED, Origin.of(file))
+    await note(tx, ActivityKind.FILE_DELETED, Origin.of(file, run_id=None))

@@ -497,6 +497,7 @@ def upgrade():
         sa.Column("endpoint_id", sa.Uuid(), nullable=False),
         sa.Column("client_id", sa.Uuid(), nullable=True),
         sa.Column("end_user_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Uuid(), nullable=True),
         sa.Column("event", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.Column("status", sa.Text(), server_default="PENDING", nullable=False),
@@ -504,6 +505,12 @@ def upgrade():
         sa.Column("lease_id", sa.Uuid(), nullable=True),
         sa.Column("failures", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("attempts", postgresql.JSONB(astext_type=sa.Text()), server_default="[]", nullable=False),
+        sa.ForeignKeyConstraint(
+            ["org_id", "agent_id"],
+            ["agents.org_id", "agents.id"],
+            name=op.f("webhook_deliveries_org_id_agent_id_fkey"),
+            ondelete="CASCADE",
+        ),
         sa.ForeignKeyConstraint(
             ["org_id", "end_user_id"],
             ["end_users.org_id", "end_users.id"],
@@ -517,6 +524,9 @@ def upgrade():
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("org_id", "id", name=op.f("webhook_deliveries_pkey")),
+    )
+    op.create_index(
+        op.f("webhook_deliveries_org_id_agent_id_idx"), "webhook_deliveries", ["org_id", "agent_id"], unique=False
     )
     op.create_index(
         op.f("webhook_deliveries_org_id_end_user_id_idx"), "webhook_deliveries", ["org_id", "end_user_id"], unique=False

@@ -67,7 +67,8 @@ async def test_an_upload_and_its_vision_call_are_recorded(server, acme, provider
     await provider.bind(acme, "VISION")
     await upload(acme.client, "orla", "photo", png(), observe=True)
 
-    uploaded, call = await records(server, acme.client, 'endUserRef: "orla"')
+    uploaded, call, observed = await records(server, acme.client, 'endUserRef: "orla"')
+    assert observed["kind"] == "FILE_OBSERVE"
     assert (uploaded["kind"], call["modelCall"]["capability"]) == ("UPLOAD", "VISION")
 
 

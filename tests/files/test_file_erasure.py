@@ -7,7 +7,7 @@ from app.core.registry import STORES
 from app.files.models import CHUNK_BYTES
 from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase, execute, preview
-from tests.support.files import END, get_file, names, opening, pdf, png, send, upload, word
+from tests.support.files import END, get_file, mail, names, opening, pdf, png, send, upload, word
 
 PELL = {"identifiers": ["Pell Varrow", "pv@example.com"]}
 FILE_STORES = ("files", "file_chunks", "file_passages", "attachments")
@@ -133,6 +133,7 @@ def comment(document):
     document.add_comment(document.paragraphs[0].runs, "Fine.", author="Pell Varrow")
 
 
+WIDGET = "/Subtype/Widget/Rect[0 0 9 9]"
 NAMING = {
     "Pell Varrow.bin": b"\xff",
     "cut.txt": "word " * 198 + "Pell Varrow" + " word" * 200,
@@ -149,6 +150,22 @@ NAMING = {
     "link.html": '<a href="mailto:pv%40example.com">Write</a>',
     "colours.log": "\x1b[32mPell Varrow\x1b[0m signed\0 in",
     "columns.csv": "first; last\nPell; Varrow\n",
+    "kanji.csv": "姓,名\n森川,葉月\n",
+    "base64.eml": mail("Pell Varrow is ill.", cte="base64"),
+    "quoted.eml": mail("é " + "x" * 63 + " Pell Varrow is ill.", cte="quoted-printable"),
+    "subject.eml": b"Subject: =?utf-8?b?UGVsbCBWYXJyb3c=?=\n\nHello.",
+    "plain.rtf": r"{\rtf1 Pell Varrow}",
+    "fields.json": '{"first":"Pell","last":"Varrow"}',
+    "fields.xml": "<p><first>Pell</first><last>Varrow</last></p>",
+    "attributes.xml": '<p first="Pell" last="Varrow"/>',
+    "fields.pdf": pdf("Name:", annotation=f"<<{WIDGET}/T(first)/V(Pell)>><<{WIDGET}/T(last)/V(Varrow)>>"),
+    "parent.pdf": pdf(
+        "Name:",
+        annotation="101 0 R",
+        catalog="/AcroForm<</Fields[100 0 R]>>",
+        extra=["<</FT/Tx/T(name)/V(Pell Varrow)/Kids[101 0 R]>>", f"<<{WIDGET}/Parent 100 0 R>>"],
+    ),
+    "bookmark.pdf": pdf("Hello.", catalog="/Outlines<</First 100 0 R>>", extra=["<</Title(Pell Varrow)>>"]),
 }
 
 
@@ -156,7 +173,7 @@ async def test_a_name_is_found_wherever_a_file_holds_it_though_nobody_observed_i
     files = {**NAMING, "town.txt": "Pell Varrowby is a town. " * 200, "plain.docx": word("Hello.")}
     await asyncio.gather(*(upload(acme.client, "u1", name, content) for name, content in files.items()))
 
-    receipt = await erase(acme.admin, **PELL)
+    receipt = await erase(acme.admin, identifiers=[*PELL["identifiers"], "森川葉月"])
 
     assert sorted(await names(acme.client)) == ["plain.docx", "town.txt"]
     assert (receipt["complete"], receipt["claims"]["outOfReach"]["unsearchable"]) == (True, {"files": 0})

@@ -3,6 +3,7 @@ import io
 import zipfile
 
 import pytest
+from docx.oxml import OxmlElement
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +12,7 @@ from app.files.reading.passages import passages_of
 from app.files.reading.table import read_table
 from app.files.reading.text import Text
 from tests.support.client import failure
-from tests.support.files import END, observe_file, opening, pdf, png, send, upload, word
+from tests.support.files import END, mail, observe_file, opening, pdf, png, send, upload, word
 from tests.support.usage import activities, records
 
 RECALL = """query($query: String!) { recall(scope: {endUserRef: "u1"}, query: $query, limit: 1) {
@@ -37,6 +38,7 @@ READABLE = {
         "Café\n\nRent | 900",
     ),
     "a.csv": ('item;price\n"Rent, monthly";900\n', 'item,price\n"Rent, monthly",900'),
+    "a.eml": (mail("<p>Café</p>", subtype="html", cte="base64"), "Subject: Hello\n\nCafé"),
     "no ending": ("GIFT list", "GIFT list"),
 }
 
@@ -107,7 +109,9 @@ def test_no_cut_hides_a_name(sample, place):
 LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]"
 UNREADABLE = {
     "locked.pdf": (pdf("Secret.", trailer=LOCK), "ENCRYPTED"),
-    "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "ENCRYPTED"),
+    "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600) + "EncryptedPackage".encode("utf-16-le"), "ENCRYPTED"),
+    "old.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "UNSUPPORTED"),
+    "rich.txt": (rb"{\rtf1 Ren\'e9e}", "UNSUPPORTED"),
     "scan.pdf": (pdf(None), "SCANNED"),
     "scan.docx": (word(change=lambda document: document.add_picture(io.BytesIO(png()))), "SCANNED"),
     "cut.pdf": (pdf("Hello.")[:40], "DAMAGED"),
@@ -130,6 +134,33 @@ async def test_a_file_that_cannot_be_read_says_why_and_is_kept(server, acme, nam
     assert (await server.http.get(file["downloadUrl"])).content == content
 
 
+def picture(width, height):
+    return f"q {width} 0 0 {height} 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
+
+
+def alt_chunk(document):
+    document.element.body.insert(0, OxmlElement("w:altChunk"))
+
+
+WITH_MORE_THAN_TEXT = {
+    "attached.eml": (mail("Hello.", attachment=png()), "PARTLY_READ"),
+    "charset.eml": (b"Content-Type: text/plain; charset=unheard-of\n\nHello.", "PARTLY_READ"),
+    "chunk.docx": (word("Hello.", change=alt_chunk), "PARTLY_READ"),
+    "footer.pdf": (pdf("Scanned in May", drawing=picture(612, 792)), "PARTLY_SCANNED"),
+    "logo.pdf": (pdf("Hello.", drawing=picture(99, 99)), None),
+    "recognized.pdf": (pdf("A line that OCR has read.\n" * 20, drawing=picture(612, 792)), None),
+}
+
+
+@pytest.mark.parametrize("name", WITH_MORE_THAN_TEXT)
+async def test_a_file_that_is_read_in_part_says_so(acme, name):
+    content, problem = WITH_MORE_THAN_TEXT[name]
+
+    file = await upload(acme.client, "u1", name, content)
+
+    assert (file["problem"], file["passageCount"]) == (problem, 1)
+
+
 async def test_reading_is_bounded_in_text_memory_and_time(start_server):
     server = await start_server(max_file_characters=100, max_file_reading_mb=256)
     client = (await server.new_org()).client
@@ -137,7 +168,7 @@ async def test_reading_is_bounded_in_text_memory_and_time(start_server):
     async def problem(name, content):
         return (await upload(client, "u1", name, content))["problem"]
 
-    assert await problem("fits.txt", "x" * 100) is None
+    assert await problem("fits.txt", "x" * 100) is await problem("fits.json", f'["{"x" * 96}"]') is None
     assert await problem("long.txt", "x" * 101) == await problem("long.pdf", pdf(*["x" * 60] * 2)) == "TOO_MUCH_TEXT"
     assert await problem("bomb.docx", bomb()) == "TOO_COSTLY"
     server.runtime.settings.max_file_reading_seconds = 0.001

@@ -88,12 +88,13 @@ async def test_a_link_dies_with_time_with_its_key_and_with_its_file(server, acme
     assert await status(path) == 404
 
 
-async def test_a_download_that_loses_its_file_part_way_is_not_taken_for_whole(server, acme):
+async def test_a_download_that_loses_its_file_part_way_is_not_taken_for_whole(server, acme, logs):
     file = await upload(acme.client, "u1", "a.bin", BIG)
     await server.sql("DELETE FROM file_chunks WHERE org_id = $1 AND number > 0", acme.id)
 
     with pytest.raises(httpx.RemoteProtocolError):
         await server.http.get(file["downloadUrl"])
+    assert "error" not in logs.getvalue()
 
 
 async def test_a_name_is_safe_in_the_header(server, acme):

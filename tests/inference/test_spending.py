@@ -103,3 +103,11 @@ def test_the_operator_prices_a_default_model(provider):
     for bad in ("0.5", "a,b", "nan,1"):
         with pytest.raises(OperatorError, match="CHAT_PRICES"):
             default_with(bad)
+
+
+async def test_leaving_the_amount_out_does_not_lift_the_cap(acme):
+    await set_cap(acme.admin, 5)
+
+    error = await failure(acme.admin.call("mutation { spendingCapSet(input: {}) { spending { spent } } }"))
+
+    assert (error.code, (await read_spending(acme))["monthlyCap"]) == ("INVALID_INPUT", 5)

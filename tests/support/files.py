@@ -4,6 +4,7 @@ import io
 import json
 import struct
 import zlib
+from email.message import EmailMessage
 
 import docx
 
@@ -60,20 +61,22 @@ async def names(client, ref=None):
     return [file["name"] for file in listed["nodes"]]
 
 
-def pdf(*pages, annotation="", author="", trailer=""):
-    """A page is its lines of text, or None for one that only has a drawing."""
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", ""]
+def pdf(*pages, annotation="", author="", trailer="", catalog="", extra=(), drawing=""):
+    """A page is its lines of text, or None for one that only has a drawing. `extra` objects count from 100."""
+    objects = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", ""]
     font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     for page in pages:
         shown = page and "".join(f"({line}) '" for line in page.split("\n"))
-        stream = "0 0 99 99 re f" if page is None else f"BT /F 11 Tf 14 TL 50 750 Td {shown} ET"
+        stream = "0 0 99 99 re f" if page is None else f"{drawing} BT /F 11 Tf 14 TL 50 750 Td {shown} ET"
         objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
         about = f"/MediaBox[0 0 612 792]/Resources{font}/Annots[{annotation}]"
         objects.append(f"<</Type/Page/Parent 2 0 R/Contents {len(objects)} 0 R{about}>>")
     kids = " ".join(f"{number} 0 R" for number in range(4, len(objects) + 1, 2))
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"
     objects.append(f"<</Author({author})>>")
-    body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
+    body = "".join(
+        f"{number} 0 obj\n{each}\nendobj\n" for number, each in [*enumerate(objects, 1), *enumerate(extra, 100)]
+    )
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R/Info {len(objects)} 0 R{trailer}>>\n%%EOF".encode()
 
 
@@ -84,6 +87,15 @@ def word(*paragraphs, change=lambda document: None):
     change(document)
     document.save(saved := io.BytesIO())
     return saved.getvalue()
+
+
+def mail(body, *, subject="Hello", attachment=None, **options):
+    message = EmailMessage()
+    message["Subject"] = subject
+    message.set_content(body, **options)
+    if attachment:
+        message.add_attachment(attachment, maintype="image", subtype="png", filename="a.png")
+    return bytes(message)
 
 
 def png(width=3):

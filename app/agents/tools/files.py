@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from math import ceil
 from uuid import UUID
 
@@ -82,12 +83,16 @@ class FileWrite(Tool):
     def _media_type(self) -> str:
         return media.media_type_of(self.name, claimed=media.PLAIN)
 
+    @cached_property
+    def _data(self) -> bytes:
+        return self.text.encode()
+
     async def _chunk(self, number: int) -> bytes:
-        return self.text.encode()[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
+        return self._data[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
 
     async def look(self, turn: Turn) -> None:
         """Reads the text as an upload's would be, which takes too long for a transaction."""
-        ctx, size = turn.ctx, len(self.text.encode())
+        ctx, size = turn.ctx, len(self._data)
         ctx.limits.check_text("text", self.text)
         ctx.limits.check("The file's size in bytes", size, "max_file_bytes")
         if self._media_type in (media.PDF, media.WORD, media.UNKNOWN):
@@ -95,7 +100,7 @@ class FileWrite(Tool):
         self._reading = await ctx.use(Reader).read(ctx.caller.org_id, self._media_type, size, self._chunk)
 
     async def act(self, tx: Tx, turn: Turn) -> Result:
-        file, size = await service.begin_file(tx, turn.scope, self.name, run_id=turn.run.id), len(self.text.encode())
+        file, size = await service.begin_file(tx, turn.scope, self.name, run_id=turn.run.id), len(self._data)
         for number in range(ceil(size / CHUNK_BYTES)):
             await service.add_chunk(tx, file, number, await self._chunk(number))
         await service.finish_file(tx, file, self._media_type, size, self._reading)

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 from uuid import UUID
 
 import strawberry
@@ -21,7 +21,7 @@ from app.core.graphql import (
     public_id,
     publish_enum,
 )
-from app.core.registry import STORES
+from app.core.registry import id_in, parse_id_in
 from app.tenancy.graphql.types import AgentFilter, ApiClient, EndUser, EndUserFilter, ScopeInput
 
 publish_enum(
@@ -49,15 +49,6 @@ publish_enum(
 ClientFilter = Annotated[strawberry.ID | None, about("Only this client's. For admins.")]
 Since = Annotated[datetime | None, about("Only those at or after this time.")]
 Until = Annotated[datetime | None, about("Only those before this time.")]
-
-
-def id_in(table: str, row_id: UUID | None) -> strawberry.ID | None:
-    """By the table's name, since its model may lie above this folder."""
-    return None if row_id is None else strawberry.ID(STORES[table].format_id(row_id))
-
-
-def parse_id_in(table: str, given: str | None) -> UUID | None:
-    return None if given is None else STORES[table].parse_id(given)
 
 
 @strawberry.type
@@ -100,7 +91,9 @@ class Activity(Attributed, Node):
     @classmethod
     def of(cls, row: models.Activity) -> Self:
         thread = id_in("conversations", row.conversation_id)
-        return cls(**cls.columns_of(row), kind=ActivityKind(row.kind), conversation_id=thread)
+        return cls(
+            **cls.columns_of(row), kind=ActivityKind(row.kind), conversation_id=cast(strawberry.ID | None, thread)
+        )
 
 
 @strawberry.type

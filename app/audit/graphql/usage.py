@@ -1,11 +1,11 @@
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 from uuid import UUID
 
 import strawberry
 
 from app.audit import models
 from app.audit.activity import Period, select_within
-from app.audit.graphql.activity import Attributed, ClientFilter, Since, Until, id_in, parse_id_in
+from app.audit.graphql.activity import Attributed, ClientFilter, Since, Until
 from app.audit.models import UsageKind
 from app.audit.usage import require_reader
 from app.core.context import Context
@@ -22,6 +22,7 @@ from app.core.graphql import (
     paginate,
     publish_enum,
 )
+from app.core.registry import id_in, parse_id_in
 from app.tenancy import models as tenancy
 from app.tenancy.graphql.types import AgentFilter, EndUserFilter, Member, ScopeInput
 
@@ -74,7 +75,7 @@ class UsageRecord(Attributed, Node):
         return cls(
             **cls.columns_of(row),
             kind=UsageKind(row.kind),
-            api_key_id=id_in("api_keys", row.key_id),
+            api_key_id=cast(strawberry.ID | None, id_in("api_keys", row.key_id)),
             input_words=row.input_words,
             output_words=row.output_words,
             model_call=ModelCall(**{name: getattr(row, name) for name in ModelCall.__annotations__})

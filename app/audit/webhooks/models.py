@@ -80,17 +80,20 @@ class Delivery(TenantRow):
     __table_args__ = (
         belongs_to("webhook_endpoints", "endpoint_id"),
         belongs_to("end_users", "end_user_id"),
+        belongs_to("agents", "agent_id"),
         index("endpoint_id", "id"),
         index("endpoint_id", "due_at", postgresql_where=text("due_at IS NOT NULL")),
         index("endpoint_id", "lease_id", postgresql_where=text("lease_id IS NOT NULL")),
         index("end_user_id"),
+        index("agent_id"),
     )
 
     endpoint_id: Mapped[UUID]
     client_id: Mapped[UUID | None]
     """Its endpoint's."""
     end_user_id: Mapped[UUID | None]
-    """Set for an event about a run, which goes when that end user does."""
+    agent_id: Mapped[UUID | None]
+    """These two are set for an event about a run, which goes when either does."""
     event: Mapped[str]
     data: Mapped[dict[str, Any]] = mapped_column(SealedJson)
     status: Mapped[str] = mapped_column(server_default=WebhookDeliveryStatus.PENDING)

@@ -15,7 +15,7 @@ from app.audit.webhooks.models import Delivery, Endpoint, WebhookDisabledReason,
 from app.audit.webhooks.signing import hash_ref
 from app.core.database import Tx, among
 from app.core.prepared import Inserter, Prepared
-from app.core.registry import STORES
+from app.core.registry import id_in
 from app.tenancy.models import EndUser
 
 MAX_END_USERS_PER_EVENT = 100
@@ -35,18 +35,18 @@ _insert_deliveries = Inserter(Delivery)
 
 async def run_ended(tx: Tx, run: Any) -> None:
     data = {**_ids_of(run), "status": run.status, "errorCode": run.error_code}
-    await _publish(tx, WebhookEvent.RUN_ENDED, data, run.client_id, run.end_user_id)
+    await _publish(tx, WebhookEvent.RUN_ENDED, data, run.client_id, **_owners_of(run))
 
 
 async def approval_needed(tx: Tx, run: Any, calls: Sequence[Any]) -> None:
     waiting = [call for call in calls if call.approval]
-    approval_ids = [_id("tool_calls", call.id) for call in waiting]
+    approval_ids = [id_in("tool_calls", call.id) for call in waiting]
     data = {**_ids_of(run), "approvalIds": approval_ids, "expiresAt": waiting[0].expires_at.isoformat()}
-    await _publish(tx, WebhookEvent.APPROVAL_NEEDED, data, run.client_id, run.end_user_id)
+    await _publish(tx, WebhookEvent.APPROVAL_NEEDED, data, run.client_id, **_owners_of(run))
 
 
 async def route_violated(tx: Tx, capability: str) -> None:
-    data = {"capability": capability, "apiClientId": _id("api_clients", tx.caller.client_id)}
+    data = {"capability": capability, "apiClientId": id_in("api_clients", tx.caller.client_id)}
     await _publish(tx, WebhookEvent.ROUTE_VIOLATED, data, tx.caller.client_id)
 
 
@@ -56,7 +56,7 @@ class _Erased(NamedTuple):
     ref: str
 
     def describe(self, ref_key: str) -> dict[str, str | None]:
-        ids = {"id": _id("end_users", self.id), "apiClientId": _id("api_clients", self.client_id)}
+        ids = {"id": id_in("end_users", self.id), "apiClientId": id_in("api_clients", self.client_id)}
         return {**ids, "refHash": hash_ref(ref_key, self.ref)}
 
 
@@ -81,8 +81,8 @@ class ErasureNotice:
         return cls(endpoints, people)
 
     async def publish(self, tx: Tx, receipt_id: UUID, agent_id: UUID | None, *, complete: bool) -> None:
-        data = {"receiptId": _id("erasure_receipts", receipt_id), "complete": complete}
-        data["agentId"] = _id("agents", agent_id)
+        data = {"receiptId": id_in("erasure_receipts", receipt_id), "complete": complete}
+        data["agentId"] = id_in("agents", agent_id)
         each = [
             (endpoint, {**data, "endUsers": batch}) for endpoint in self.endpoints for batch in self._batches(endpoint)
         ]
@@ -96,19 +96,15 @@ class ErasureNotice:
         return batches if batches or endpoint.client_id else [[]]
 
 
-async def _publish(
-    tx: Tx, event: WebhookEvent, data: dict[str, Any], client_id: UUID | None, end_user_id: UUID | None = None
-) -> None:
+async def _publish(tx: Tx, event: WebhookEvent, data: dict[str, Any], client_id: UUID | None, **owners: UUID) -> None:
     endpoints = await _SUBSCRIBERS.all(tx, event=event)
-    await _enqueue(tx, event, [(endpoint, data) for endpoint in endpoints if _hears(endpoint, client_id)], end_user_id)
+    await _enqueue(tx, event, [(endpoint, data) for endpoint in endpoints if _hears(endpoint, client_id)], **owners)
 
 
-async def _enqueue(
-    tx: Tx, event: WebhookEvent, each: Sequence[tuple[Any, dict[str, Any]]], end_user_id: UUID | None = None
-) -> None:
+async def _enqueue(tx: Tx, event: WebhookEvent, each: Sequence[tuple[Any, dict[str, Any]]], **owners: UUID) -> None:
     if each:
         rows = [{"endpoint_id": endpoint.id, "client_id": endpoint.client_id, "data": data} for endpoint, data in each]
-        await _insert_deliveries(tx, rows, event=event, end_user_id=end_user_id)
+        await _insert_deliveries(tx, rows, event=event, **owners)
         await send_due.enqueue(tx, *{endpoint.id for endpoint, _ in each})
 
 
@@ -116,16 +112,16 @@ def _hears(endpoint: Any, client_id: UUID | None) -> bool:
     return endpoint.client_id in (None, client_id)
 
 
+def _owners_of(run: Any) -> dict[str, UUID]:
+    """An event about a run goes when either of these does."""
+    return {"end_user_id": run.end_user_id, "agent_id": run.agent_id}
+
+
 def _ids_of(run: Any) -> dict[str, str | None]:
     return {
-        "runId": _id("runs", run.id),
-        "conversationId": _id("conversations", run.conversation_id),
-        "agentId": _id("agents", run.agent_id),
-        "endUserId": _id("end_users", run.end_user_id),
-        "apiClientId": _id("api_clients", run.client_id),
+        "runId": id_in("runs", run.id),
+        "conversationId": id_in("conversations", run.conversation_id),
+        "agentId": id_in("agents", run.agent_id),
+        "endUserId": id_in("end_users", run.end_user_id),
+        "apiClientId": id_in("api_clients", run.client_id),
     }
-
-
-def _id(table: str, row_id: UUID | None) -> str | None:
-    """By the table's name, because most of these models lie above this folder."""
-    return None if row_id is None else STORES[table].format_id(row_id)

@@ -4,6 +4,7 @@ import io
 from typing import BinaryIO
 
 from app.files.reading import media
+from app.files.reading.fields import join_values
 from app.files.reading.text import FileProblem, Text, Unreadable
 
 
@@ -17,7 +18,13 @@ def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_b
             from app.files.reading.word import read_word
 
             return read_word(file, max_unpacked_bytes)
+        case media.MAIL:
+            from app.files.reading.mail import read_mail
+
+            return read_mail(file)
     source = _decode(file, media_type, max_characters)
+    if source.startswith("{\\rtf"):  # its markup can split or encode a name, but one in plain sight is still found
+        return Text([], hidden=[source], problem=FileProblem.UNSUPPORTED)
     match media_type:
         case media.HTML:
             from app.files.reading.html import read_html
@@ -27,7 +34,7 @@ def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_b
             from app.files.reading.table import read_table
 
             return read_table(source)
-    return Text([source])
+    return Text([source], rejoined=join_values(source))
 
 
 def _decode(file: BinaryIO, media_type: str, max_characters: int) -> str:

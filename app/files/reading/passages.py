@@ -36,7 +36,8 @@ def passages_of(text: Text) -> list[Passage]:
         Passage(f"{header}\n{piece}".lstrip(), seam, page if text.is_paged else None, position)
         for position, (piece, seam, page) in enumerate(_split(text.pages, len(header)))
     ]
-    return shown + [Passage(piece, seam, None, None) for piece, seam, _ in _split(["\n".join(text.hidden)], 0)]
+    hidden = "\n".join([*text.hidden, *text.rejoined])
+    return shown + [Passage(piece, seam, None, None) for piece, seam, _ in _split([hidden], 0)]
 
 
 def around(text: str, place: int, reach: int) -> str:

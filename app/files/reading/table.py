@@ -25,9 +25,11 @@ def read_table(source: str) -> Text:
     widths = [sum(map(bool, row)) for row in rows[:_SAMPLE_ROWS]]
     top = next((number for number, width in enumerate(widths) if 2 * width > max(widths)), 0)
     lines = [_line(row) for row in rows]
+    # Between Chinese or Japanese characters, a comma would end a name.
+    rejoined = [line for line in map(" ".join, rows) if not line.isascii()]
     if top + 1 >= len(lines) or len(header := "\n".join(lines[: top + 1])) > ROW_CHARACTERS:
-        return Text(["\n".join(lines)])
-    return Text(["\n".join(lines[top + 1 :])], table_header=header)
+        return Text(["\n".join(lines)], rejoined=rejoined)
+    return Text(["\n".join(lines[top + 1 :])], table_header=header, rejoined=rejoined)
 
 
 def _rows(source: str, separator: str) -> Iterator[list[str]]:

@@ -8,6 +8,7 @@ class FileProblem(StrEnum):
     ENCRYPTED = "ENCRYPTED"
     SCANNED = "SCANNED"
     PARTLY_SCANNED = "PARTLY_SCANNED"
+    PARTLY_READ = "PARTLY_READ"
     DAMAGED = "DAMAGED"
     NOT_UTF8 = "NOT_UTF8"
     UNSUPPORTED = "UNSUPPORTED"
@@ -19,10 +20,13 @@ class FileProblem(StrEnum):
 EXPLANATIONS = {
     FileProblem.ENCRYPTED: "It is protected by a password. Upload a copy without one.",
     FileProblem.SCANNED: "It holds pictures and no text. Run it through OCR, or upload its pages as images.",
-    FileProblem.PARTLY_SCANNED: "Some of its pages hold pictures and no text, so only the others were read.",
+    FileProblem.PARTLY_SCANNED: "Some of its pages hold pictures and little or no text. Only its text was read.",
+    FileProblem.PARTLY_READ: "It holds an attachment or another document that was not read in full. "
+    "Upload that by itself.",
     FileProblem.DAMAGED: "It is damaged, or is not what its name says. Save it again from the program that made it.",
     FileProblem.NOT_UTF8: "Its text is not UTF-8. Save it in that encoding.",
-    FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), UTF-8 text, and PNG, JPEG, GIF and WebP images can be read.",
+    FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), mail (.eml), UTF-8 text other than RTF, "
+    "and PNG, JPEG, GIF and WebP images can be read.",
     FileProblem.TOO_MUCH_TEXT: "It holds more text than FORGETWELL_MAX_FILE_CHARACTERS. Split it.",
     FileProblem.TOO_COSTLY: "It unpacks to more than FORGETWELL_MAX_FILE_READING_MB allows, or takes longer to read "
     "than FORGETWELL_MAX_FILE_READING_SECONDS. Split it.",
@@ -44,6 +48,8 @@ class Text:
     """If set, each line is a row that makes sense only under this one."""
     hidden: list[str] = field(default_factory=list)
     """What a reader does not see but may name someone: authors, comments, link targets."""
+    rejoined: list[str] = field(default_factory=list)
+    """Hidden too: its own values again, side by side, in case they make a name. It counts towards no limit."""
     problem: FileProblem | None = None
 
     def check_length(self, max_characters: int) -> None:

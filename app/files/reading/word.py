@@ -9,7 +9,9 @@ from docx.oxml.parser import parse_xml
 
 from app.files.reading.text import FileProblem, Text, Unreadable
 
-_LOCKED = b"\xd0\xcf\x11\xe0"  # Word wraps a document that has a password in its older container
+# Word's older container holds either a .doc, or a .docx with a password under this name.
+_OLD_CONTAINER, _LOCKED = b"\xd0\xcf\x11\xe0", "EncryptedPackage".encode("utf-16-le")
+_BLOCK_BYTES = 2**20  # a multiple of the container's sector, so that no name is split
 _XML = (".xml", ".rels")
 _AFTER = {"p": "\n", "br": "\n", "cr": "\n", "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
 _NOT_SHOWN = {"del", "moveFrom", "Fallback", "pPr"}
@@ -18,11 +20,15 @@ _NOT_PROSE = ("styles", "theme", "fontTable", "numbering", "settings", "extended
 
 
 def read_word(file: BinaryIO, max_unpacked_bytes: int) -> Text:
-    if file.read(len(_LOCKED)) == _LOCKED:
-        raise Unreadable(FileProblem.ENCRYPTED)
+    if file.read(len(_OLD_CONTAINER)) == _OLD_CONTAINER:
+        file.seek(0)
+        is_locked = any(_LOCKED in block for block in iter(lambda: file.read(_BLOCK_BYTES), b""))
+        raise Unreadable(FileProblem.ENCRYPTED if is_locked else FileProblem.UNSUPPORTED)
     document = docx.Document(_without_pictures(ZipFile(file), max_unpacked_bytes))
     text = Text([_shown(document.element)], hidden=list(dict.fromkeys(_hidden(document))))
-    if not text.pages[0].strip() and document.part.package.image_parts:
+    if document.element.find(".//{*}altChunk") is not None:  # a document in another format, shown in place
+        text.problem = FileProblem.PARTLY_READ
+    elif not text.pages[0].strip() and document.part.package.image_parts:
         text.problem = FileProblem.SCANNED
     return text
 

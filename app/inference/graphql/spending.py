@@ -6,7 +6,7 @@ import strawberry
 from app.audit import models
 from app.audit.spending import read_month
 from app.core.context import Context
-from app.core.errors import not_found
+from app.core.errors import invalid, not_found
 from app.core.graphql import Info, Node, described, public_id
 from app.inference import service
 from app.inference.gateway import Gateway
@@ -52,7 +52,10 @@ class SpendingQueries:
 
 @strawberry.input(description="A monthly spending cap.")
 class SpendingCapSetInput:
-    monthly_cap: float | None = described("US dollars for each month in UTC. Null lifts the cap; 0 stops all calls.")
+    monthly_cap: float | None = described(
+        "US dollars for each month in UTC. It must be given: null lifts the cap, and 0 stops all calls.",
+        default=strawberry.UNSET,
+    )
 
 
 @strawberry.type(description="The cap was set.")
@@ -67,6 +70,8 @@ class SpendingMutations:
         "must have `prices` first. For admins."
     )
     async def spending_cap_set(self, info: Info, input: SpendingCapSetInput) -> SpendingCapSetPayload | None:
+        if input.monthly_cap is strawberry.UNSET:  # GraphQL cannot require a field that may be null
+            raise invalid("Give `monthlyCap`: an amount in dollars, or null to lift the cap.")
         async with info.context.write() as tx:
             await service.set_spending_cap(tx, info.context.use(Gateway).platform, input.monthly_cap)
         return SpendingCapSetPayload(spending=await Spending.read(info.context))

@@ -6,7 +6,7 @@ import httpx
 
 from app.audit.webhooks import publish
 from tests.support.client import failure
-from tests.support.erasure import erase
+from tests.support.erasure import erase, execute
 from tests.support.loopback import serve_on_loopback
 from tests.support.provider import set_policy
 from tests.support.webhooks import Hook
@@ -185,3 +185,16 @@ async def test_the_documented_receiver_erases_its_own_user(start_server, monkeyp
         assert list(example["users"].values()) == ["user-42"]
         async with httpx.AsyncClient(trust_env=False) as http:
             assert (await http.post(url, json={"type": "erasure.completed"})).status_code == 401
+
+
+async def test_deleting_an_agent_takes_its_runs_deliveries_and_no_others(acme, provider, hook):
+    await provider.bind(acme)
+    hook.reply(500, times=2)
+    agent_id = await acme.client.new_agent()
+    await acme.client.run({"endUserRef": "orla", "agentId": agent_id}, "Hello.")
+    other = await acme.client.run("orla", "Hello.")
+
+    shown = await acme.admin.call("query($id: ID!) { agentDeletePreview(id: $id) { token } }", id=agent_id)
+    await execute(acme.admin, shown)
+
+    assert [data.get("runId") for data in await data_in_log(hook)] == [other["id"], None]

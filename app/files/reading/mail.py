@@ -1,0 +1,42 @@
+from email import message_from_binary_file, policy
+from email.message import Message
+from typing import BinaryIO
+
+from app.files.reading import media
+from app.files.reading.html import read_html
+from app.files.reading.text import FileProblem, Text
+
+_SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+
+
+def read_mail(file: BinaryIO) -> Text:
+    """One body is shown. Every header and other part in text is hidden, and an attachment makes it partly read."""
+    mail = message_from_binary_file(file, policy=policy.default)
+    body = mail.get_body(("plain", "html"))
+    shown = [f"{name}: {mail[name]}" for name in _SHOWN_HEADERS if name in mail]
+    text = Text([])
+    for part in mail.walk():
+        text.hidden += map(str, part.values())
+        if part.is_multipart():
+            continue
+        read = _read_part(part)
+        (shown if part is body else text.hidden).extend(read.pages)
+        text.hidden += read.hidden
+        if read.problem or part.is_attachment() or part.get_filename():
+            text.problem = FileProblem.PARTLY_READ
+    text.pages.append("\n".join(shown))
+    return text
+
+
+def _read_part(part: Message) -> Text:
+    data = part.get_payload(decode=True)
+    if part.get_content_maintype() != "text" or not isinstance(data, bytes):
+        return Text([], problem=FileProblem.PARTLY_READ)
+    try:
+        source = data.decode(part.get_content_charset("utf-8"))
+    except (LookupError, UnicodeError):
+        return Text([data.decode(errors="replace")], problem=FileProblem.PARTLY_READ)
+    text = read_html(source) if part.get_content_type() == media.HTML else Text([source])
+    if part.defects or part.get_content_type() not in (media.PLAIN, media.HTML):
+        text.problem = FileProblem.PARTLY_READ
+    return text
