@@ -1,4 +1,4 @@
-"""The failures that someone can act on. Their messages name fields and ids, never stored text."""
+"""The failures that someone can act on. Their messages name fields and ids, and hold no content."""
 
 from enum import StrEnum
 

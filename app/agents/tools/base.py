@@ -20,7 +20,7 @@ from app.tenancy.models import Agent
 @dataclass(frozen=True)
 class Result:
     note: str = ""
-    """Our own words for the model, never stored text."""
+    """Our own words for the model, with no stored text in them."""
     ids: Sequence[UUID] = ()
     """The rows to show it, which `Tool.show` reads."""
 
