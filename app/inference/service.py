@@ -7,11 +7,10 @@ from app.audit.spending import set_cap
 from app.core.audit_trail import AuditAction, record
 from app.core.database import Tx
 from app.core.errors import invalid
-from app.core.jobs import CHORES
+from app.core.jobs import JOBS
 from app.core.models import now
 from app.inference.bindings import BindingError, CredentialScope, Platform, Prices
 from app.inference.budget import require_countable
-from app.inference.jobs import refresh_evidence_chore
 from app.inference.models import Capability, InferencePolicy, Provider, ProviderBinding
 from app.inference.routing import set_singleton
 from app.tenancy.models import Organization
@@ -90,7 +89,5 @@ async def _remove_binding(tx: Tx, capability: Capability) -> str | None:
 
 
 async def _reembed(tx: Tx) -> None:
-    """Memory lies above this folder, so its chore is reached through the list. Evidence is the caller's to fetch."""
-    for chore in CHORES:
-        if chore is not refresh_evidence_chore:
-            await chore.enqueue(tx, tx.caller.org_id)
+    """By name, since memory lies above this folder."""
+    await JOBS["reembed"].enqueue(tx, tx.caller.org_id)
