@@ -64,6 +64,21 @@ async def test_another_organization_cannot_use_our_clients_keys_or_agent(server,
         assert (await failure(call)).code == "NOT_FOUND"
 
 
+@pytest.mark.parametrize("field", ["agents", "members", "apiClients", "apiKeys"])
+async def test_an_admins_lists_hold_nothing_of_another_organization(acme, globex, field):
+    document = f"{{ {field} {{ totalCount nodes {{ id }} }} }}"
+    before = await globex.admin.call(document)
+    await acme.admin.new_agent()
+    await acme.new_member()
+    await acme.new_client()
+
+    ours = await acme.admin.call(document)
+
+    assert await globex.admin.call(document) == before
+    assert ours["totalCount"] > before["totalCount"] > 0
+    assert not any(node in before["nodes"] for node in ours["nodes"])
+
+
 async def test_interleaved_writes_stay_with_their_tenants(acme, globex):
     other_client, _ = await acme.new_client()
     writers = {"red": acme.client, "blue": globex.client, "green": other_client}
