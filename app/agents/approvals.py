@@ -13,7 +13,7 @@ from app.audit.activity import note
 from app.audit.models import ActivityKind
 from app.core.caller import Caller
 from app.core.context import Context
-from app.core.database import Tx
+from app.core.database import Tx, narrowed
 from app.core.errors import invalid, not_found
 from app.core.models import now
 from app.tenancy.models import Agent, EndUser
@@ -42,7 +42,7 @@ async def decide(
         if await tx.scalar(select(ToolCall.id).filter_by(run_id=run.id, approval=ApprovalStatus.PENDING).limit(1)):
             return run, granted
         run.assign(lifecycle.new_leg(ctx.settings))
-        await watch_over(ctx, tx, run)
+        await watch_over(tx, run)
         ref = (await tx.get_row(EndUser, run.end_user_id)).ref
     return await set_going(ctx, run, ref, wait=wait), granted
 
@@ -63,9 +63,9 @@ async def _grant(tx: Tx, run: Run, tool: str) -> StandingApproval | None:
 
 def select_approvals(caller: Caller, scope: Scope, status: ApprovalStatus | None) -> Select[ToolCall]:
     query = select(ToolCall).where(ToolCall.approval.is_not(None), *owned_within(caller, scope, ToolCall.end_user_id))
-    return query.where(ToolCall.approval == status) if status else query
+    return narrowed(query, approval=status)
 
 
 def select_standing_approvals(caller: Caller, scope: Scope) -> Select[StandingApproval]:
     query = select(StandingApproval).where(*owned_within(caller, scope, StandingApproval.end_user_id))
-    return query.filter_by(agent_id=scope.agent_id) if scope.agent_id else query
+    return narrowed(query, agent_id=scope.agent_id)

@@ -22,7 +22,7 @@ from app.conversations.models import Message
 from app.core.background import Background
 from app.core.caller import Caller
 from app.core.context import Context
-from app.core.database import Tx
+from app.core.database import Tx, narrowed
 from app.core.errors import AppError, ErrorCode
 from app.core.jobs import job
 from app.core.models import now
@@ -86,7 +86,7 @@ async def start_run(
     [run] = rows
     await attach(ctx, tx, run, file_ids)
     await conversations.append_messages(tx, thread, [conversations.NewMessage(message)], run_id=run.id)
-    await watch_over(ctx, tx, run)
+    await watch_over(tx, run)
     return run
 
 
@@ -103,7 +103,7 @@ async def set_going(ctx: Context, run: Run, ref: str, *, wait: bool) -> Run:
     return run
 
 
-async def watch_over(ctx: Context, tx: Tx, run: Run) -> None:
+async def watch_over(tx: Tx, run: Run) -> None:
     await watch_run.enqueue(tx, run.id, delay=max((run.lease_ends_at or run.deadline_at) - now(), timedelta()))
 
 
@@ -132,7 +132,7 @@ async def watch_run(ctx: Context, run_id: UUID) -> None:
             return
         if is_due:
             run.assign(lifecycle.new_lease(ctx.settings))
-        await watch_over(ctx, tx, run)
+        await watch_over(tx, run)
         ref = (await tx.get_row(EndUser, run.end_user_id)).ref
     if is_due:
         await set_going(ctx, run, ref, wait=False)
@@ -146,6 +146,5 @@ async def cancel_run(tx: Tx, run_id: UUID) -> Run:
 
 
 def select_runs(caller: Caller, scope: Scope, conversation_id: UUID | None, status: RunStatus | None) -> Select[Run]:
-    only = {"agent_id": scope.agent_id, "conversation_id": conversation_id, "status": status}
     query = select(Run).where(*owned_within(caller, scope, Run.end_user_id))
-    return query.filter_by(**{name: value for name, value in only.items() if value})
+    return narrowed(query, agent_id=scope.agent_id, conversation_id=conversation_id, status=status)

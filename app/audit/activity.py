@@ -11,7 +11,7 @@ from sqlalchemy import Select, select
 from app.audit.models import Activity, ActivityKind, UsageRecord
 from app.audit.origin import Origin
 from app.core.caller import Caller
-from app.core.database import Tx
+from app.core.database import Tx, narrowed
 from app.core.prepared import Inserter
 from app.tenancy.scope import Scope, owned_within
 
@@ -43,8 +43,7 @@ async def store_activities(tx: Tx, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def select_within(caller: Caller, model: type[R], scope: Scope, period: Period, **equal: object) -> Select[R]:
     """Naming the client, which the policy would enforce anyway, lets Postgres use its index."""
-    equal |= {"agent_id": scope.agent_id, "client_id": scope.client_id or caller.client_id}
-    query = select(model).filter_by(**{name: value for name, value in equal.items() if value})
+    query = narrowed(select(model), **equal, agent_id=scope.agent_id, client_id=scope.client_id or caller.client_id)
     query = query.where(*owned_within(caller, Scope(scope.ref), model.end_user_id))
     if period.since:
         query = query.where(model.created_at >= period.since)

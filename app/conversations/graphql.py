@@ -25,7 +25,7 @@ from app.core.graphql import (
     publish_enum,
 )
 from app.core.paging import Window
-from app.tenancy.graphql.types import AgentFilter, EndUser, EndUserFilter, ScopeInput
+from app.tenancy.graphql.types import AgentFilter, ClientFilter, EndUser, EndUserFilter, ScopeInput
 
 publish_enum(Role, "Who a message is from.", USER="A person.", ASSISTANT="A model.", TOOL="A tool's result.")
 
@@ -111,7 +111,7 @@ class ConversationQueries:
         info: Info,
         end_user_ref: EndUserFilter = None,
         agent_id: AgentFilter = None,
-        api_client_id: Annotated[strawberry.ID | None, about("Only this client's.")] = None,
+        api_client_id: ClientFilter = None,
         key: Annotated[str | None, about("Only those with this `conversationKey`.")] = None,
         first: First = None,
         after: After = None,

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.conversations.models import Conversation, Message, Role
 from app.core.caller import Caller
-from app.core.database import Tx
+from app.core.database import Tx, narrowed
 from app.core.errors import not_found
 from app.core.models import new_id, now
 from app.core.prepared import Inserter, Prepared, columns_of
@@ -107,11 +107,9 @@ async def append_messages(
 
 def select_conversations(caller: Caller, scope: Scope, key: str | None) -> Select[Conversation]:
     query = select(Conversation).where(*owned_within(caller, scope, Conversation.end_user_id))
-    if caller.client_id:  # row-level security says the same, but not in a form that can use the index
-        query = query.where(Conversation.client_id == caller.client_id)
-    if scope.agent_id:
-        query = query.where(Conversation.agent_id == scope.agent_id)
-    return query if key is None else query.where(Conversation.key_hash == _hash_key(caller, key))
+    key_hash = None if key is None else _hash_key(caller, key)
+    # Row-level security implies the client too, but not in a form that can use the index.
+    return narrowed(query, client_id=caller.client_id, agent_id=scope.agent_id, key_hash=key_hash)
 
 
 async def update_conversation(tx: Tx, conversation_id: UUID, changes: Mapping[str, Any]) -> Conversation:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 import asyncpg
-from sqlalchemy import ColumnElement, SQLColumnExpression, Uuid, any_, delete, literal, select
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, Uuid, any_, delete, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -56,6 +56,11 @@ def among(
 ) -> ColumnElement[bool]:
     """`IN` as one array parameter: the same statement for any number of ids."""
     return column == any_(literal(list(ids), ARRAY(Uuid)))
+
+
+def narrowed(query: Select[R], **equal: object) -> Select[R]:
+    """A list's optional filters: each column must have its value, unless that is None."""
+    return query.filter_by(**{name: value for name, value in equal.items() if value is not None})
 
 
 class Tx(AsyncSession):

@@ -11,7 +11,7 @@ from sqlalchemy import Select, func
 from sqlalchemy.orm import InstrumentedAttribute
 
 from app.core.context import Context
-from app.core.errors import ErrorCode
+from app.core.errors import ErrorCode, not_found
 from app.core.models import TenantRow
 from app.core.paging import DEFAULT_PAGE_ITEMS, Page, Window, encode_cursor
 
@@ -123,6 +123,20 @@ class Node:
     async def find(cls, ctx: Context, row_id: UUID | None) -> Self | None:
         row = await ctx.find(cls.model, row_id)
         return None if row is None else cls.of(row)
+
+
+class SingletonNode(Node):
+    """One for each organization, under the organization's own id, whether or not a row is stored yet."""
+
+    @classmethod
+    async def read(cls, ctx: Context) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    async def fetch(cls, ctx: Context, given_id: str) -> Self:
+        if cls.model.parse_id(given_id) != ctx.caller.org_id:
+            raise not_found(cls.model.__store__.noun)
+        return await cls.read(ctx)
 
 
 @strawberry.type(description="Where a page lies in its list.")

@@ -38,13 +38,6 @@ class OutboundError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Response:
-    status: int
-    headers: httpx.Headers
-    content: bytes
-
-
-@dataclass(frozen=True, slots=True)
 class Arriving:
     """A response whose body is still on its way."""
 
@@ -70,11 +63,6 @@ class Outbound:
             raise OutboundError(f"would use plain HTTP, {_REMEDY}")
         with suppress(ValueError):
             _require_public(target.host)
-
-    async def request(self, method: str, url: str, **options: Any) -> Response:
-        """`stream`, read to its end."""
-        async with self.stream(method, url, **options) as response:
-            return Response(response.status, response.headers, await response.read())
 
     @asynccontextmanager
     async def stream(

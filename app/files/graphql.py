@@ -22,7 +22,7 @@ from app.core.graphql import (
 from app.files import links, models, service
 from app.files.reading.text import EXPLANATIONS, FileProblem
 from app.files.uploads import Incoming
-from app.tenancy.graphql.types import AgentFilter, EndUser, EndUserFilter, ScopeInput
+from app.tenancy.graphql.types import AgentFilter, ClientFilter, EndUser, EndUserFilter, ScopeInput
 from app.tenancy.models import Agent
 
 
@@ -112,7 +112,7 @@ class FileQueries:
         info: Info,
         end_user_ref: EndUserFilter = None,
         agent_id: AgentFilter = None,
-        api_client_id: Annotated[strawberry.ID | None, about("Only this client's.")] = None,
+        api_client_id: ClientFilter = None,
         has_problem: Annotated[bool | None, about("Only those that could not be read in full, or could.")] = None,
         first: First = None,
         after: After = None,

@@ -9,7 +9,7 @@ from sqlalchemy import Select, bindparam, select
 
 from app.core.caller import Caller
 from app.core.context import Context
-from app.core.database import Tx, among
+from app.core.database import Tx, among, narrowed
 from app.core.errors import AppError, invalid, not_found
 from app.core.prepared import Inserter, Prepared
 from app.files.models import CHUNK_BYTES, File, FileChunk, FilePassage
@@ -89,7 +89,7 @@ def select_files(caller: Caller, scope: Scope, *, has_problem: bool | None = Non
     query = FILES.where(*owned_within(caller, scope, File.end_user_id))
     if has_problem is not None:
         query = query.where(File.problem.is_not(None) if has_problem else File.problem.is_(None))
-    return query.filter_by(agent_id=scope.agent_id) if scope.agent_id else query
+    return narrowed(query, agent_id=scope.agent_id)
 
 
 async def list_passages(tx: Tx, file_id: UUID, start: int, count: int) -> Sequence[FilePassage]:

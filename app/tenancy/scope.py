@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import InstrumentedAttribute
 
 from app.core.caller import Caller
-from app.core.database import Tx
+from app.core.database import Tx, narrowed
 from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.prepared import Prepared
 from app.tenancy.models import Agent, ApiClient, EndUser, MemorySharing
@@ -108,7 +108,7 @@ def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) ->
     query = select(EndUser)
     if (ref := resolve_ref(caller, ref)) is not None:
         query = query.where(EndUser.ref_hash == caller.hash_ref(ref))
-    return query if client_id is None else query.where(EndUser.client_id == client_id)
+    return narrowed(query, client_id=client_id)
 
 
 def owned_within(caller: Caller, scope: Scope, end_user_id: InstrumentedAttribute[Any]) -> list[ColumnElement[bool]]:

@@ -49,7 +49,12 @@ def allowing(stack):
     def build(*allowed):
         outbound = Outbound(Settings(outbound_allow=list(allowed)))
         stack.push_async_callback(outbound.close)
-        return lambda url, **options: outbound.request("GET", url, **{"timeout_seconds": 10, "max_bytes": 99} | options)
+
+        async def get(url, **options):
+            async with outbound.stream("GET", url, **{"timeout_seconds": 10, "max_bytes": 99} | options) as response:
+                return SimpleNamespace(status=response.status, content=await response.read())
+
+        return get
 
     return build
 

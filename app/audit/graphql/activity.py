@@ -22,7 +22,7 @@ from app.core.graphql import (
     publish_enum,
 )
 from app.core.registry import id_in, parse_id_in
-from app.tenancy.graphql.types import AgentFilter, ApiClient, EndUser, EndUserFilter, ScopeInput
+from app.tenancy.graphql.types import AgentFilter, ApiClient, ClientFilter, EndUser, EndUserFilter, ScopeInput
 
 publish_enum(
     ActivityKind,
@@ -46,7 +46,6 @@ publish_enum(
     APPROVAL_DENIED="Someone refused a tool call.",
 )
 
-ClientFilter = Annotated[strawberry.ID | None, about("Only this client's. For admins.")]
 Since = Annotated[datetime | None, about("Only those at or after this time.")]
 Until = Annotated[datetime | None, about("Only those before this time.")]
 

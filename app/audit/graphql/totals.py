@@ -5,14 +5,13 @@ from uuid import UUID
 import strawberry
 from sqlalchemy import func, select
 
-from app.audit.graphql.activity import ClientFilter
 from app.audit.graphql.usage import KindFilter
 from app.audit.models import UsageKind
 from app.audit.usage import UsageGroup, select_totals
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, connection_of, described, publish_enum
 from app.core.paging import Window
 from app.core.registry import id_in, parse_id_in
-from app.tenancy.graphql.types import AgentFilter, ApiClient
+from app.tenancy.graphql.types import AgentFilter, ApiClient, ClientFilter
 
 Count = NewType("Count", int)
 CountScalar = strawberry.scalar(name="Count", description="A whole number that can outgrow `Int`.", serialize=int)

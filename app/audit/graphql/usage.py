@@ -5,7 +5,7 @@ import strawberry
 
 from app.audit import models
 from app.audit.activity import Period, select_within
-from app.audit.graphql.activity import Attributed, ClientFilter, Since, Until
+from app.audit.graphql.activity import Attributed, Since, Until
 from app.audit.models import UsageKind
 from app.audit.usage import require_reader
 from app.core.context import Context
@@ -24,7 +24,7 @@ from app.core.graphql import (
 )
 from app.core.registry import id_in, parse_id_in
 from app.tenancy import models as tenancy
-from app.tenancy.graphql.types import AgentFilter, EndUserFilter, Member, ScopeInput
+from app.tenancy.graphql.types import AgentFilter, ClientFilter, EndUserFilter, Member, ScopeInput
 
 publish_enum(
     UsageKind,

@@ -15,7 +15,7 @@ from app.audit.webhooks.signing import new_ref_key, new_secret
 from app.core.audit_trail import AuditAction, record
 from app.core.caller import Caller
 from app.core.context import Context
-from app.core.database import Tx
+from app.core.database import Tx, narrowed
 from app.core.errors import invalid
 from app.core.models import new_id, now
 from app.core.outbound import Outbound, OutboundError
@@ -124,8 +124,7 @@ def select_deliveries(
     caller: Caller, endpoint_id: UUID | None, event: WebhookEvent | None, status: WebhookDeliveryStatus | None
 ) -> Select[Delivery]:
     caller.require_admin()
-    only = {"endpoint_id": endpoint_id, "event": event, "status": status}
-    return select(Delivery).filter_by(**{name: value for name, value in only.items() if value})
+    return narrowed(select(Delivery), endpoint_id=endpoint_id, event=event, status=status)
 
 
 async def _lock_endpoint(tx: Tx, endpoint_id: UUID) -> Endpoint:

@@ -6,14 +6,14 @@ import strawberry
 from app.audit import models
 from app.audit.spending import read_month
 from app.core.context import Context
-from app.core.errors import invalid, not_found
-from app.core.graphql import Info, Node, described, public_id
+from app.core.errors import invalid
+from app.core.graphql import Info, SingletonNode, described, public_id
 from app.inference import service
 from app.inference.gateway import Gateway
 
 
 @strawberry.type(description="What the organization's model calls have cost this month, and its cap.")
-class Spending(Node):
+class Spending(SingletonNode):
     model = models.Spending
 
     month: date = described("The month's first day. Months are in UTC.")
@@ -21,12 +21,6 @@ class Spending(Node):
     monthly_cap: float | None = described("US dollars. Null for no cap.")
     cap_reached: bool = described("Whether model calls are being refused with `LIMIT_EXCEEDED`.")
     unpriced_calls: int = described("This month's calls whose cost is unknown, and so is not in `spent`.")
-
-    @classmethod
-    async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        if cls.model.parse_id(given_id) != ctx.caller.org_id:
-            raise not_found(cls.model.__store__.noun)
-        return await cls.read(ctx)
 
     @classmethod
     async def read(cls, ctx: Context) -> Self:

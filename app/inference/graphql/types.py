@@ -5,8 +5,7 @@ from typing import Self
 import strawberry
 
 from app.core.context import Context
-from app.core.errors import not_found
-from app.core.graphql import Node, described, public_id, publish_enum
+from app.core.graphql import SingletonNode, described, public_id, publish_enum
 from app.core.models import now
 from app.inference import models
 from app.inference.bindings import CredentialScope
@@ -137,7 +136,7 @@ class RouteAttribution:
 
 
 @strawberry.type(description="Where the organization's model calls go, and whether its policy holds now.")
-class InferencePrivacy(Node):
+class InferencePrivacy(SingletonNode):
     model = models.InferencePolicy
 
     policy: InferencePolicy | None = described("Null until one is set.")
@@ -152,12 +151,6 @@ class InferencePrivacy(Node):
     )
     route_attribution: RouteAttribution = described("How far replies could be checked.")
     generated_at: datetime = described("When this report was made.")
-
-    @classmethod
-    async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        if cls.model.parse_id(given_id) != ctx.caller.org_id:
-            raise not_found(cls.model.__store__.noun)
-        return await cls.read(ctx)
 
     @classmethod
     async def read(cls, ctx: Context) -> Self:

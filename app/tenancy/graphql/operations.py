@@ -4,7 +4,7 @@ import strawberry
 
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, described, paginate, parse_optional_id
 from app.tenancy import keys, models, service
-from app.tenancy.graphql.types import ApiClient, ApiKey, EndUser, Member, Viewer
+from app.tenancy.graphql.types import ApiClient, ApiKey, ClientFilter, EndUser, Member, Viewer
 from app.tenancy.scope import select_end_users
 
 _SHOWN_ONCE = "The secret for `Authorization: Bearer`. Shown once."
@@ -41,7 +41,7 @@ class TenancyQueries:
         self,
         info: Info,
         ref: Annotated[str | None, about("Only those with this ref: one for each client that uses it.")] = None,
-        api_client_id: Annotated[strawberry.ID | None, about("Only this client's.")] = None,
+        api_client_id: ClientFilter = None,
         first: First = None,
         after: After = None,
         last: Last = None,

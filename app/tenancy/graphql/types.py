@@ -146,4 +146,5 @@ class ScopeInput:
 
 
 EndUserFilter = Annotated[str | None, about("Only this end user's.")]
+ClientFilter = Annotated[strawberry.ID | None, about("Only this client's.")]
 AgentFilter = Annotated[strawberry.ID | None, about("Only those with this agent.")]
