@@ -102,7 +102,7 @@ def demo(
     """Fill a separate organization with invented data, and print a link to sign in with. Works beside a server."""
     from app.demo.service import create_demo
     from app.listener import origin_of
-    from app.privacy.replay import reconcile
+    from app.privacy.backups.replay import reconcile
     from app.tenancy.models import Organization
     from app.tenancy.service import create_first_organization
 
@@ -171,7 +171,7 @@ def delete_org(org_id: OrgId, yes: Annotated[bool, typer.Option("--yes", help="D
     if not yes:
         typer.confirm(f"Delete {org_id} with all its data, receipts and keys, for good?", abort=True)
     from app.core.models import now
-    from app.privacy.organizations import delete_organization
+    from app.privacy.erasure.organizations import delete_organization
     from app.tenancy.models import Organization
 
     _on_runtime(lambda runtime: delete_organization(runtime, Organization.parse_id(org_id), now()))
@@ -195,8 +195,8 @@ def restore(
     file: Annotated[Path, typer.Argument(help="From `forgetwell backup`.")], without_ledger: WithoutLedger = False
 ) -> None:
     """Replace the database with a backup, and apply the ledger's newer entries again. Stop the server first."""
-    from app.privacy.replay import reconcile
-    from app.privacy.restore import restored
+    from app.privacy.backups.replay import reconcile
+    from app.privacy.backups.restore import restored
     from app.server import open_runtime
 
     async def run(settings: "Settings") -> None:
@@ -211,7 +211,7 @@ def restore(
 @cli.command()
 def scrub() -> None:
     """Remove deleted rows' bytes from the database's files. Locks each table in turn, beside a running server too."""
-    from app.privacy.scrub import scrub
+    from app.privacy.backups.scrub import scrub
 
     done = _on_database(scrub)
     print(f"Rewrote {done.tables} tables, and recorded that on the receipts that were waiting: {done.receipts:,}.")
@@ -239,7 +239,7 @@ def verify_receipt(
     as_json: AsJson = False,
 ) -> None:
     """Check receipts' signatures and their chain. Exits with 0 only if all are authentic, complete and unbroken."""
-    from app.privacy.verification import own_public_keys, read_file, verify_files
+    from app.privacy.receipts.verification import own_public_keys, read_file, verify_files
 
     public_keys = read_file(jwks) if jwks else asyncio.run(own_public_keys(_settings()))
     if not verify_files(files, public_keys, as_json=as_json, allow_gaps=allow_gaps):

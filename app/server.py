@@ -22,9 +22,9 @@ from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
 from app.memory.index_cache import IndexCache
-from app.privacy.organizations import keep_forgetting
-from app.privacy.scan import ScanTurns
-from app.privacy.scrub import keep_scrubbing
+from app.privacy.backups.scrub import keep_scrubbing
+from app.privacy.erasure.organizations import keep_forgetting
+from app.privacy.search.scan import ScanTurns
 from app.settings import Settings
 from app.tenancy.keys import find_system_caller
 from app.tenancy.signin.guard import Guard

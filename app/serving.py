@@ -16,7 +16,7 @@ from app.core.context import Runtime
 from app.core.logs import configure_logging, log
 from app.core.signals import interrupts_ignored, on_stop_signal
 from app.listener import origin_of
-from app.privacy.replay import reconcile
+from app.privacy.backups.replay import reconcile
 from app.server import build_app, load_embedder, open_runtime
 from app.settings import Settings
 from app.tenancy.service import NewOrganization, create_first_organization

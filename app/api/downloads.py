@@ -19,10 +19,10 @@ from app.files.links import FILE_LINKS
 from app.files.models import File
 from app.files.reading import media
 from app.files.service import read_chunks
-from app.privacy.documents import RECEIPT_LINKS, ReceiptFormat, write_document
 from app.privacy.export.models import Export
 from app.privacy.export.service import EXPORT_LINKS, open_export
 from app.privacy.models import Receipt
+from app.privacy.receipts.documents import RECEIPT_LINKS, ReceiptFormat, write_document
 from app.tenancy.links import Links, R
 
 # Any other type might be loaded as a script or a style sheet, where an attachment's header counts for nothing.

@@ -5,7 +5,7 @@ from app.core.models import now
 from app.demo.offline import OfflineRuntime
 from app.demo.player import Player
 from app.demo.usage import invent_usage
-from app.privacy.organizations import delete_organization
+from app.privacy.erasure.organizations import delete_organization
 from app.tenancy.keys import authenticate
 from app.tenancy.models import Agent, ApiClient
 from app.tenancy.service import NewOrganization, create_organization

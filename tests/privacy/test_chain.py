@@ -3,8 +3,8 @@ import hashlib
 
 import pytest
 
-from app.privacy.chain import issue, put_back
 from app.privacy.models import ReceiptKind
+from app.privacy.receipts.chain import issue, put_back
 from tests.support.client import failure
 from tests.support.erasure import erase
 
@@ -37,7 +37,7 @@ async def test_each_receipt_signs_its_number_and_the_hash_of_the_last(acme, glob
 
 
 async def test_receipts_of_any_kind_issued_at_once_share_one_chain(server, acme, monkeypatch):
-    monkeypatch.setattr("app.privacy.chain.BATCH_RECEIPTS", 2)
+    monkeypatch.setattr("app.privacy.receipts.chain.BATCH_RECEIPTS", 2)
     ctx = await server.context(acme)
 
     async def hand_over():

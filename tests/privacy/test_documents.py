@@ -7,7 +7,7 @@ import pytest
 import time_machine
 
 from app.core.errors import OperatorError
-from app.privacy.verification import verify_files
+from app.privacy.receipts.verification import verify_files
 from tests.support.browser import open_browser, visit
 from tests.support.client import failure
 from tests.support.desk import document, export, register, unzip

@@ -6,7 +6,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from joserfc.jwk import OKPKey
 
-from app.privacy.signing import sign
+from app.privacy.receipts.signing import sign
 from tests.support.client import failure
 from tests.support.erasure import RECEIPT, erase
 from tests.support.process import forgetwell

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import time_machine
 
-from app.privacy.chain import put_back
+from app.privacy.receipts.chain import put_back
 from app.privacy.requests.deadlines import due_on
 from tests.support.client import failure
 from tests.support.desk import audited, change, document, export, register, reread, unzip

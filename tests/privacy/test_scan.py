@@ -9,9 +9,9 @@ import time_machine
 
 from app.core.models import now
 from app.memory.index_cache import IndexCache
-from app.privacy import scan, searchers
-from app.privacy.progress import tracking
-from app.privacy.scan import SCANS_AT_ONCE, ScanTurns
+from app.privacy.search import scan, searchers
+from app.privacy.search.progress import tracking
+from app.privacy.search.scan import SCANS_AT_ONCE, ScanTurns
 from tests.support.client import eventually, failure
 from tests.support.erasure import erase, execute, preview
 from tests.support.streams import over_sse

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.core.postgres.archive import write_backup
-from app.privacy.restore import restored
+from app.privacy.backups.restore import restored
 from tests.support.server import Org, create_database, run_server, settings_for
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import insert
 from app.core.models import Base, new_id, now
 from app.core.registry import STORES, Erasure
 from app.core.sealing import Sealed, SealedBytes, SealedJson
-from app.privacy.subject import Subject
+from app.privacy.people.subject import Subject
 
 _serial = count(1_000)
 _BY_TYPE = {

@@ -18,7 +18,7 @@ from app.audit.meter import Meter
 from app.core.context import Context, Runtime
 from app.core.registry import STORES
 from app.core.sealing import Sealed, current_keys
-from app.privacy.replay import reconcile
+from app.privacy.backups.replay import reconcile
 from app.server import load_embedder, open_runtime
 from app.serving import HttpServer
 from app.settings import Settings

@@ -11,12 +11,12 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.models import now
-from app.privacy.chain import count_issued
 from app.privacy.export.archive import write_archive
 from app.privacy.export.contents import Contents, find_contents
 from app.privacy.export.models import Export
 from app.privacy.models import PREVIEW_LIFETIME, Preview
-from app.privacy.preview import as_eraser, get_preview
+from app.privacy.preview.service import as_eraser, get_preview
+from app.privacy.receipts.chain import count_issued
 from app.tenancy.links import Links
 from app.tenancy.models import EndUser
 

@@ -5,11 +5,11 @@ import strawberry
 from sqlalchemy import select
 
 from app.core.graphql import After, Before, Connection, First, Info, Last, about, described, paginate, public_id
-from app.privacy import finding
 from app.privacy.export import service
 from app.privacy.export.models import Export
 from app.privacy.graphql.previews import SubjectInput
 from app.privacy.graphql.receipts import DeskNode
+from app.privacy.receipts import finding
 
 
 @strawberry.type(description="A copy of what is held about a person. Only this record of it is kept, with no name.")

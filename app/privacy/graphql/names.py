@@ -8,10 +8,10 @@ import strawberry
 from app.core.graphql import about, described, publish_enum
 from app.core.matching import IdentifierKind
 from app.knowledge.graph.models import Entity
-from app.privacy.identifiers import EXPLANATIONS, Choices, IdentifierReason, Listed
-from app.privacy.profiles import IdentifierOrigin
-from app.privacy.survey import EntityMatch, Found
-from app.privacy.warnings import ErasureWarningKind
+from app.privacy.people.identifiers import EXPLANATIONS, Choices, IdentifierReason, Listed
+from app.privacy.people.profiles import IdentifierOrigin
+from app.privacy.preview.survey import EntityMatch, Found
+from app.privacy.preview.warnings import ErasureWarningKind
 from app.tenancy.models import Member
 
 MOST_SOURCES = 100

@@ -1,7 +1,7 @@
 import strawberry
 
 from app.core.graphql import Info, described
-from app.privacy.organizations import delete_own_organization
+from app.privacy.erasure.organizations import delete_own_organization
 from app.tenancy.models import Organization
 
 

@@ -8,7 +8,8 @@ from app.core.graphql import After, Before, Connection, First, Info, Last, about
 from app.core.paging import Window
 from app.privacy.graphql.names import ChoicesArgument, ErasureEntity, ErasureWarning, IdentifierReach, parse_choices
 from app.privacy.graphql.progress import ProgressKey
-from app.privacy.preview import (
+from app.privacy.people.subject import Subject
+from app.privacy.preview.service import (
     MOST_ENTITIES,
     MOST_OTHERS,
     Previewed,
@@ -17,8 +18,7 @@ from app.privacy.preview import (
     list_records,
     preview_erasure,
 )
-from app.privacy.subject import Subject
-from app.privacy.warnings import list_warnings
+from app.privacy.preview.warnings import list_warnings
 from app.tenancy.models import Agent, ApiClient, Member
 
 STORE = "A name from the store registry, among them `memories`, `conversations`, `messages`, `runs` and `files`."

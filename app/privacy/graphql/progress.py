@@ -5,7 +5,7 @@ from typing import Annotated
 import strawberry
 
 from app.core.graphql import Info, about, described, publish_enum
-from app.privacy.progress import ErasurePhase, find_progress, follow_progress
+from app.privacy.search.progress import ErasurePhase, find_progress, follow_progress
 
 publish_enum(
     ErasurePhase,

@@ -21,15 +21,17 @@ from app.core.graphql import (
     publish_enum,
 )
 from app.core.ledger.models import LedgerEntry
-from app.privacy import chain, models, receipts
-from app.privacy.continuity import ChainProblem
-from app.privacy.documents import RECEIPT_LINKS, ReceiptFormat, write_document
-from app.privacy.erasure import Order, erase
+from app.privacy import models
+from app.privacy.erasure.service import Order, erase
 from app.privacy.graphql.left_behind import Leaver
 from app.privacy.graphql.previews import STORE, SubjectInput
 from app.privacy.graphql.progress import PROGRESS_KEY
+from app.privacy.receipts import chain
+from app.privacy.receipts import service as receipts
+from app.privacy.receipts.continuity import ChainProblem
+from app.privacy.receipts.documents import RECEIPT_LINKS, ReceiptFormat, write_document
+from app.privacy.receipts.signing import hash_of, read_claims
 from app.privacy.requests.models import PrivacyRequest
-from app.privacy.signing import hash_of, read_claims
 
 publish_enum(
     models.ReceiptKind,

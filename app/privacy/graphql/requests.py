@@ -25,11 +25,11 @@ from app.privacy.graphql.previews import ErasurePreview, SubjectInput
 from app.privacy.graphql.progress import ProgressKey
 from app.privacy.graphql.receipts import DeskNode, ErasureReceipt
 from app.privacy.models import Receipt
-from app.privacy.preview import as_eraser, preview_erasure
+from app.privacy.people.subject import Subject
+from app.privacy.preview.service import as_eraser, preview_erasure
 from app.privacy.requests import models, service
 from app.privacy.requests.deadlines import today
 from app.privacy.requests.models import ExtensionReason, PrivacyRequestKind, PrivacyRequestState, RefusalReason
-from app.privacy.subject import Subject
 from app.tenancy.models import ApiClient, Member
 
 publish_enum(

@@ -22,9 +22,9 @@ from app.core.graphql import (
     publish_enum,
 )
 from app.core.matching import IdentifierKind
+from app.privacy.erasure.suppressions import lift_suppression, select_suppressions
 from app.privacy.graphql.previews import SubjectInput
 from app.privacy.models import Receipt
-from app.privacy.suppressions import lift_suppression, select_suppressions
 from app.tenancy.models import ApiClient
 
 

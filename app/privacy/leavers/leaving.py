@@ -28,15 +28,15 @@ from app.imports.models import UNDER_WAY, Import, ImportStatus
 from app.imports.service import end_import
 from app.inference.transmissions import forget_transmissions, list_recipients
 from app.memory.models import Memory
-from app.privacy import chain
-from app.privacy.erasure import close_fence, require_confirmation
+from app.privacy.erasure.removal import remove
+from app.privacy.erasure.service import close_fence, require_confirmation
 from app.privacy.leavers import personal
 from app.privacy.leavers.left_behind import Acting, acting_by_keeper
 from app.privacy.models import Receipt, ReceiptKind
-from app.privacy.receipts import ALWAYS_OUT_OF_REACH, MAX_LISTED_IDS
-from app.privacy.removal import remove
+from app.privacy.people.subject import Subject
+from app.privacy.receipts import chain
+from app.privacy.receipts.service import ALWAYS_OUT_OF_REACH, MAX_LISTED_IDS
 from app.privacy.requests.meeting import require_no_access_request
-from app.privacy.subject import Subject
 from app.schedules.service import pause_for_leaver
 from app.tenancy.keys import IS_LASTING
 from app.tenancy.models import ApiKey, Member, Membership, MemberTeam

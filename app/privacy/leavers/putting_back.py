@@ -25,12 +25,12 @@ from app.memory import history
 from app.memory.models import FactSource, Memory, Space, Supersession
 from app.memory.moving import all_shareable, move_rows
 from app.memory.spaces import open_space
-from app.privacy import chain
-from app.privacy.erasure import close_fence
+from app.privacy.erasure.service import close_fence
 from app.privacy.leavers.leaving import counts_of, over_members, subject_claim
 from app.privacy.leavers.models import Handover
 from app.privacy.leavers.personal import personal_place
 from app.privacy.models import Receipt, ReceiptKind
+from app.privacy.receipts import chain
 from app.tenancy.models import Member
 
 

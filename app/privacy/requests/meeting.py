@@ -17,11 +17,11 @@ from sqlalchemy import select
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
 from app.core.matching import Matcher
-from app.privacy.profiles import load_profiles
+from app.privacy.people.profiles import load_profiles
+from app.privacy.people.subject import Subject
 from app.privacy.requests.closing import IS_OPEN
 from app.privacy.requests.models import PrivacyRequest, PrivacyRequestKind
 from app.privacy.requests.service import get_open_request
-from app.privacy.subject import Subject
 
 
 @dataclass(frozen=True)

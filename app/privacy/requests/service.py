@@ -13,8 +13,9 @@ from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
 from app.core.models import now
 from app.privacy.export.models import Export
-from app.privacy.finding import about
 from app.privacy.models import AboutSubject, Receipt, ReceiptKind
+from app.privacy.people.subject import Subject
+from app.privacy.receipts.finding import about
 from app.privacy.requests.closing import IS_OPEN, close_requests
 from app.privacy.requests.deadlines import MAX_EXTENSION_MONTHS, TIME_ZONES, due_on, today
 from app.privacy.requests.models import (
@@ -24,7 +25,6 @@ from app.privacy.requests.models import (
     PrivacyRequestState,
     RefusalReason,
 )
-from app.privacy.subject import Subject
 
 
 async def create_request(

@@ -7,7 +7,7 @@ import time_machine
 
 from app.core.errors import OperatorError
 from app.core.models import now
-from app.privacy.scrub import keep_scrubbing, scrub, scrub_if_due
+from app.privacy.backups.scrub import keep_scrubbing, scrub, scrub_if_due
 from tests.support.client import eventually
 from tests.support.erasure import erase
 
@@ -15,7 +15,7 @@ TIMES = "{ erasureReceipts(last: 9) { nodes { tablesScrubbedAt scrubbedAt } } }"
 
 
 async def test_a_scrub_is_recorded_only_as_far_as_it_went(site, postgres, monkeypatch, logs):
-    monkeypatch.setattr("app.privacy.scrub.LOOK_EVERY_SECONDS", 0.05)
+    monkeypatch.setattr("app.privacy.backups.scrub.LOOK_EVERY_SECONDS", 0.05)
     async with site.serving() as server:
         acme, settings = await server.new_org(), server.runtime.settings
         hasty = settings.model_copy(update={"scrub_lock_seconds": 0.05})

@@ -5,9 +5,9 @@ from enum import StrEnum
 from itertools import combinations
 
 from app.core.matching import IdentifierKind
-from app.privacy.identifiers import EXPLANATIONS, Listed, Reason
-from app.privacy.profiles import Profile
-from app.privacy.survey import EntityMatch, Found, Survey
+from app.privacy.people.identifiers import EXPLANATIONS, Listed, Reason
+from app.privacy.people.profiles import Profile
+from app.privacy.preview.survey import EntityMatch, Found, Survey
 
 MOST_COMPARED = 200
 """Profiles are compared in pairs."""

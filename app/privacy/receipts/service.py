@@ -16,14 +16,14 @@ from app.core.errors import invalid
 from app.core.keyring import Keyring
 from app.core.registry import STORES, Store
 from app.inference.transmissions import forget_transmissions, list_recipients, stand_in_id
-from app.privacy.chain import issue
-from app.privacy.finding import about
+from app.privacy.erasure.reach import Reach
 from app.privacy.models import Preview, Receipt, ReceiptKind
-from app.privacy.reach import Reach
+from app.privacy.people.subject import Subject
+from app.privacy.receipts.chain import issue
+from app.privacy.receipts.finding import about
+from app.privacy.receipts.signing import hash_of, read_claims, sign
 from app.privacy.requests.meeting import meet_requests
 from app.privacy.requests.models import PrivacyRequest
-from app.privacy.signing import hash_of, read_claims, sign
-from app.privacy.subject import Subject
 from app.tenancy.models import Agent, ApiClient, EndUser, Member
 
 MAX_LISTED_IDS = 1_000

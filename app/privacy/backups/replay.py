@@ -19,8 +19,8 @@ from app.core.ledger.models import LedgerEntry
 from app.core.ledger.service import ORGANIZATION_DELETED, Ledger, ledger_required, list_keys
 from app.core.logs import log
 from app.core.registry import STORES
-from app.privacy.lasting import ERASED, ErasureReplay
-from app.privacy.organizations import delete_organization
+from app.privacy.erasure.lasting import ERASED, ErasureReplay
+from app.privacy.erasure.organizations import delete_organization
 from app.tenancy.keys import find_system_caller, lock_admin_keys
 from app.tenancy.models import Organization
 

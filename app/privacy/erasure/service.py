@@ -20,18 +20,18 @@ from app.core.errors import AppError, ErrorCode
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
-from app.privacy.lasting import keep_erased
-from app.privacy.members import flag_erased
+from app.privacy.erasure.lasting import keep_erased
+from app.privacy.erasure.reach import Reach
+from app.privacy.erasure.removal import remove
 from app.privacy.models import Preview, Receipt
-from app.privacy.preview import as_eraser, get_preview, kept_ids, preview_is_over
-from app.privacy.progress import tracking
-from app.privacy.reach import Reach
-from app.privacy.receipts import Outcome, issue_receipt
-from app.privacy.removal import remove
-from app.privacy.scan import Scan, ScanTurns
-from app.privacy.sparing import spare
-from app.privacy.subject import Subject
-from app.privacy.survey import count_new_identifiers
+from app.privacy.people.members import flag_erased
+from app.privacy.people.sparing import spare
+from app.privacy.people.subject import Subject
+from app.privacy.preview.service import as_eraser, get_preview, kept_ids, preview_is_over
+from app.privacy.preview.survey import count_new_identifiers
+from app.privacy.receipts.service import Outcome, issue_receipt
+from app.privacy.search.progress import tracking
+from app.privacy.search.scan import Scan, ScanTurns
 from app.schedules.models import ScheduledJob
 from app.schedules.service import pause_for_erasure
 from app.tenancy.models import EndUser

@@ -21,7 +21,7 @@ from app.core.logs import log
 from app.core.models import now
 from app.core.registry import STORES
 from app.privacy.models import SearchProgress
-from app.privacy.scan import Scan
+from app.privacy.search.scan import Scan
 
 S = TypeVar("S", bound=Scan)
 

@@ -10,9 +10,9 @@ from typing import Any
 from joserfc.jwk import KeySet
 
 from app.core.errors import OperatorError
-from app.privacy.continuity import ChainProblem, Link, find_breaks
 from app.privacy.pages import hash_page
-from app.privacy.signing import read_keys, verify_all
+from app.privacy.receipts.continuity import ChainProblem, Link, find_breaks
+from app.privacy.receipts.signing import read_keys, verify_all
 from app.settings import Settings
 
 _MARKUP = re.compile("<(!doctype|html|head|body|main|div|table|h1|p|code)[\\s>/]", re.IGNORECASE)

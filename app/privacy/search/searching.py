@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.core.ciphers import OrgKeys
 from app.core.json_text import texts_in_json
 from app.core.matching import Identifier, Matcher
-from app.privacy.sieve import Sieve
+from app.privacy.search.sieve import Sieve
 
 _COPY_SIGNATURE, _COPY_HEADER_BYTES, _COPY_TRAILER_BYTES = b"PGCOPY\n", 19, 2
 _ID_START, _ID_END = 6, 22

@@ -13,7 +13,7 @@ from app.core.database import Tx
 from app.core.matching import Matcher
 from app.core.registry import Store
 from app.core.words import SPACED_WORD, WORD
-from app.privacy.scan import select_content, texts_of
+from app.privacy.search.scan import select_content, texts_of
 
 EXCERPT_CHARACTERS = 240
 MOST_WIDENING = 40

@@ -14,8 +14,8 @@ from app.core.json_text import texts_in_json
 from app.core.matching import Matcher
 from app.core.registry import STORES, Erasure, Store
 from app.core.sealing import Sealed, SealedJson
-from app.privacy.searchers import Searchers
-from app.privacy.searching import Batch, Findings, Search, has_rows
+from app.privacy.search.searchers import Searchers
+from app.privacy.search.searching import Batch, Findings, Search, has_rows
 
 BATCH_BYTES = 2**18
 SCANS_AT_ONCE = 2

@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement
 
 from app.core.context import Context
 from app.privacy.models import AboutSubject
-from app.privacy.subject import Subject
+from app.privacy.people.subject import Subject
 
 
 def about(ctx: Context, model: type[AboutSubject], subject: Subject | None) -> list[ColumnElement[bool]]:

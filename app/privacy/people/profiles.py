@@ -18,7 +18,7 @@ from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure, Store
 from app.knowledge.graph.aliases import best_first, hash_alias
 from app.knowledge.graph.models import Alias, AliasKind, AliasOrigin, AliasSource, Entity, EntityKind, Mention
-from app.privacy.scan import Scan
+from app.privacy.search.scan import Scan
 from app.tenancy.models import Member
 
 _ENTITIES_OF = Prepared(select(Alias.entity_id).where(Alias.id == any_of("ids")).distinct())

@@ -20,11 +20,11 @@ from app.core.ledger.changes import lasting, note
 from app.core.ledger.models import LedgerEntry
 from app.core.models import new_id, now
 from app.core.prepared import Inserter, Prepared
-from app.privacy.continuity import Break, Link, find_breaks
 from app.privacy.models import ChainHead, Receipt, ReceiptKind
+from app.privacy.receipts.continuity import Break, Link, find_breaks
+from app.privacy.receipts.signing import check_signature, hash_of, read_claims, sign
 from app.privacy.requests.closing import close_requests
 from app.privacy.requests.models import PrivacyRequest, PrivacyRequestState
-from app.privacy.signing import check_signature, hash_of, read_claims, sign
 from app.tenancy.models import ApiClient, ApiKey, Member, Organization
 
 FORMAT_VERSION = 1

@@ -22,14 +22,14 @@ from app.core.paging import Page, Window
 from app.core.prepared import Inserter, Prepared
 from app.core.registry import STORES, Store
 from app.core.suppression import Suppression
-from app.privacy.excerpts import Excerpt, read_excerpts
-from app.privacy.identifiers import Choices
+from app.privacy.erasure.reach import Reach
 from app.privacy.models import PREVIEW_LIFETIME, Preview
-from app.privacy.progress import tracking
-from app.privacy.reach import Reach
-from app.privacy.scan import ScanTurns
-from app.privacy.subject import Subject
-from app.privacy.survey import Found, Survey, survey
+from app.privacy.people.identifiers import Choices
+from app.privacy.people.subject import Subject
+from app.privacy.preview.excerpts import Excerpt, read_excerpts
+from app.privacy.preview.survey import Found, Survey, survey
+from app.privacy.search.progress import tracking
+from app.privacy.search.scan import ScanTurns
 from app.tenancy.models import EndUser, Member
 
 SAMPLES = 3

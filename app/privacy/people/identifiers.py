@@ -17,8 +17,8 @@ from app.core.errors import invalid
 from app.core.limits import Limits
 from app.core.matching import Identifier, Matcher, parse_alias
 from app.knowledge.graph.models import EntityKind
-from app.privacy.profiles import IdentifierOrigin, Name, Profile, find_bearers
-from app.privacy.resemblance import is_part_of, spells_the_name
+from app.privacy.people.profiles import IdentifierOrigin, Name, Profile, find_bearers
+from app.privacy.people.resemblance import is_part_of, spells_the_name
 
 
 class IdentifierReason(StrEnum):

@@ -13,15 +13,15 @@ from app.core.matching import Identifier, Matcher
 from app.core.pacing import paced
 from app.core.registry import Erasure, Store
 from app.knowledge.graph.models import EntityKind
-from app.privacy.identifiers import Choices, Listed, Reason, list_identifiers
-from app.privacy.profiles import IdentifierOrigin, Profile, find_profile_ids, load_profiles, matched_ids
-from app.privacy.progress import Tracker
-from app.privacy.reach import Reach, find_reach
-from app.privacy.resemblance import spells_the_name
-from app.privacy.scan import Scan
-from app.privacy.searching import Findings
-from app.privacy.sparing import spare
-from app.privacy.subject import Aliases, People, Subject
+from app.privacy.erasure.reach import Reach, find_reach
+from app.privacy.people.identifiers import Choices, Listed, Reason, list_identifiers
+from app.privacy.people.profiles import IdentifierOrigin, Profile, find_profile_ids, load_profiles, matched_ids
+from app.privacy.people.resemblance import spells_the_name
+from app.privacy.people.sparing import spare
+from app.privacy.people.subject import Aliases, People, Subject
+from app.privacy.search.progress import Tracker
+from app.privacy.search.scan import Scan
+from app.privacy.search.searching import Findings
 
 
 class EntityMatch(StrEnum):

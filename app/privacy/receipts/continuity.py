@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from app.privacy.signing import hash_of
+from app.privacy.receipts.signing import hash_of
 
 
 class ChainProblem(StrEnum):

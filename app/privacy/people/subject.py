@@ -18,9 +18,9 @@ from app.core.prepared import Prepared
 from app.core.registry import Erasure, Store
 from app.core.suppression import hash_erased_ref
 from app.knowledge.graph.models import Entity
-from app.privacy.members import find_request_logs
-from app.privacy.reach import Reach, find_reach
-from app.privacy.scan import Scan
+from app.privacy.erasure.reach import Reach, find_reach
+from app.privacy.people.members import find_request_logs
+from app.privacy.search.scan import Scan
 from app.tenancy.models import Agent, ApiClient, EndUser, Member
 from app.tenancy.scope import check_ref
 

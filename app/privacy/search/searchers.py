@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Self
 
 from app.core.offloading.parent import WorkerProcess
-from app.privacy.searching import Batch, Findings, Search
+from app.privacy.search.searching import Batch, Findings, Search
 
 THREAD_BYTES = 4 * 2**20
 """Searching this much takes less time than starting a worker."""

@@ -8,7 +8,7 @@ from app.core.context import Context
 from app.core.keyring import Keyring
 from app.privacy.models import Receipt
 from app.privacy.pages import hash_page, load_template
-from app.privacy.signing import hash_of, read_claims, sign
+from app.privacy.receipts.signing import hash_of, read_claims, sign
 from app.tenancy.links import Links
 from app.tenancy.models import Organization
 

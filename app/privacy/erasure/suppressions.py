@@ -11,7 +11,7 @@ from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
 from app.core.models import now
 from app.core.suppression import Suppression, hash_erased_ref
-from app.privacy.subject import Subject
+from app.privacy.people.subject import Subject
 
 
 def select_suppressions(

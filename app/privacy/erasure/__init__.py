@@ -1,0 +1,1 @@
+"""Deleting a person or an organization, and making it last."""

@@ -1,0 +1,1 @@
+"""Whom an erasure is about: their names, and who else goes by them."""

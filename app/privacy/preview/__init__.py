@@ -1,0 +1,1 @@
+"""Before an erasure: showing an officer what it would take."""

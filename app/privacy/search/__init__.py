@@ -1,0 +1,1 @@
+"""Finding a name in every sealed value of an organization."""
