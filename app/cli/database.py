@@ -34,8 +34,8 @@ def restore(
     file: Annotated[Path, typer.Argument(help="From `forgetwell backup`.")], without_ledger: WithoutLedger = False
 ) -> None:
     """Replace the database with a backup, and apply the ledger's newer entries again. Stop the server first."""
-    from app.privacy.replay import reconcile
-    from app.privacy.restore import restored
+    from app.privacy.backups.replay import reconcile
+    from app.privacy.backups.restore import restored
     from app.server import open_runtime
 
     async def run(settings: "Settings") -> None:
@@ -50,7 +50,7 @@ def restore(
 @commands.command()
 def scrub() -> None:
     """Remove deleted rows' bytes from the database's files. Locks each table in turn, beside a running server too."""
-    from app.privacy.scrub import scrub
+    from app.privacy.backups.scrub import scrub
 
     done = on_database(scrub)
     print(f"Rewrote {done.tables} tables, and recorded that on the receipts that were waiting: {done.receipts:,}.")

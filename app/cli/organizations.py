@@ -27,7 +27,7 @@ def demo(
     """Fill a separate organization with invented data, and print a link to sign in with. Works beside a server."""
     from app.demo.service import create_demo
     from app.listener import origin_of
-    from app.privacy.replay import reconcile
+    from app.privacy.backups.replay import reconcile
     from app.tenancy.models import Organization
     from app.tenancy.service import create_first_organization
 
@@ -90,7 +90,7 @@ def delete_org(org_id: OrgId, yes: Annotated[bool, typer.Option("--yes", help="D
     if not yes:
         typer.confirm(f"Delete {org_id} with all its data, receipts and keys, for good?", abort=True)
     from app.core.models import now
-    from app.privacy.organizations import delete_organization
+    from app.privacy.erasure.organizations import delete_organization
     from app.tenancy.models import Organization
 
     on_runtime(lambda runtime: delete_organization(runtime, Organization.parse_id(org_id), now()))

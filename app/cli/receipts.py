@@ -24,7 +24,7 @@ def verify_receipt(
     as_json: AsJson = False,
 ) -> None:
     """Check receipts' signatures and their chain. Exits with 0 only if all are authentic, complete and unbroken."""
-    from app.privacy.verification import own_public_keys, read_file, verify_files
+    from app.privacy.receipts.verification import own_public_keys, read_file, verify_files
 
     public_keys = read_file(jwks) if jwks else asyncio.run(own_public_keys(read_settings()))
     if not verify_files(files, public_keys, as_json=as_json, allow_gaps=allow_gaps):
