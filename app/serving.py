@@ -17,7 +17,8 @@ from app.core.logs import configure_logging, log
 from app.core.signals import interrupts_ignored, on_stop_signal
 from app.listener import origin_of
 from app.privacy.backups.replay import reconcile
-from app.server import build_app, load_embedder, open_runtime
+from app.runtime import load_embedder, open_runtime
+from app.server import build_app
 from app.settings import Settings
 from app.tenancy.service import NewOrganization, create_first_organization
 

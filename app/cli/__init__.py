@@ -1,5 +1,8 @@
 """The `forgetwell` command. Each command imports what it needs, so that none waits for another's libraries."""
 
+import atexit
+import gc
+import os
 import sys
 
 import typer
@@ -21,6 +24,11 @@ for group in (running, organizations, database, receipts, api):
 
 
 def main() -> None:
+    # Requests run side by side already, and BLAS threads would only spin against the embedder.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default the collector walks the modules again and again as they load, and once more at the end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         cli()
     except (OperatorError, AppError) as error:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.shared import WithoutLedger, on_database, read_settings
+from app.cli.shared import WithoutLedger, on_database, read_settings, register_everything
 from app.core.errors import OperatorError
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ def restore(
     """Replace the database with a backup, and apply the ledger's newer entries again. Stop the server first."""
     from app.privacy.backups.replay import reconcile
     from app.privacy.backups.restore import restored
-    from app.server import open_runtime
+    from app.runtime import open_runtime
+
+    register_everything()
 
     async def run(settings: "Settings") -> None:
         async with restored(settings, file, without_ledger=without_ledger) as (url, manifest):

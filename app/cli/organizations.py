@@ -54,7 +54,7 @@ def create_org(name: str, as_json: AsJson = False) -> None:
     from app.tenancy.service import create_organization
 
     name = os.fsencode(name).decode(errors="replace")
-    new = on_runtime(lambda runtime: create_organization(runtime, name), may_create=True)
+    new = on_runtime(lambda runtime: create_organization(runtime, name), may_create=True, accounts_only=True)
     org_id = Organization.format_id(new.id)
     if as_json:
         print(json.dumps({"organizationId": org_id, "adminKey": new.admin_key, "clientKey": new.client_key}))
@@ -68,7 +68,8 @@ def list_orgs(as_json: AsJson = False) -> None:
     from app.tenancy.models import Organization
     from app.tenancy.service import list_organizations
 
-    found = [(Organization.format_id(org_id), name) for org_id, name in on_runtime(list_organizations).items()]
+    names = on_runtime(list_organizations, accounts_only=True)
+    found = [(Organization.format_id(org_id), name) for org_id, name in names.items()]
     if as_json:
         print(json.dumps([{"organizationId": org_id, "name": name} for org_id, name in found]))
     else:
@@ -81,7 +82,7 @@ def add_org_admin(org_id: OrgId) -> None:
     from app.tenancy.models import Organization
     from app.tenancy.service import add_admin
 
-    print(on_runtime(lambda runtime: add_admin(runtime, Organization.parse_id(org_id))))
+    print(on_runtime(lambda runtime: add_admin(runtime, Organization.parse_id(org_id)), accounts_only=True))
 
 
 @org.command("delete")

@@ -1,6 +1,5 @@
 """Commands that run until they are stopped."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -18,8 +17,6 @@ def serve(
     without_ledger: WithoutLedger = False,
 ) -> None:
     """Migrate the database, then serve the API and run its jobs."""
-    # Requests run side by side already, and BLAS threads would only spin against the embedder.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import uvloop
 
     from app import startup

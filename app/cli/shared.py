@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -46,8 +47,19 @@ def on_database(work: Callable[["Settings", str], Awaitable[T]], *, may_create: 
     return asyncio.run(run(read_settings()))
 
 
-def on_runtime(work: Callable[["Runtime"], Awaitable[T]], *, may_create: bool = False) -> T:
-    from app.server import open_runtime
+def register_everything() -> None:
+    """Stores, jobs and lasting changes are known once their modules are imported. That is half of a start's time."""
+    import_module("app.server")
+
+
+def on_runtime(
+    work: Callable[["Runtime"], Awaitable[T]], *, may_create: bool = False, accounts_only: bool = False
+) -> T:
+    """Work that touches only organizations, members and keys can skip `register_everything`."""
+    from app.runtime import open_runtime
+
+    if not accounts_only:
+        register_everything()
 
     async def run(settings: "Settings", url: str) -> T:
         async with open_runtime(settings, url) as runtime:

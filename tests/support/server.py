@@ -19,7 +19,7 @@ from app.core.context import Context, Runtime
 from app.core.registry import STORES
 from app.core.sealing import Sealed, current_keys
 from app.privacy.backups.replay import reconcile
-from app.server import load_embedder, open_runtime
+from app.runtime import load_embedder, open_runtime
 from app.serving import HttpServer
 from app.settings import Settings
 from app.tenancy.keys import find_system_caller
