@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     database_connections: int = Field(default=16, ge=4)
     master_key: SecretStr | None = None
     ledger_url: str | None = None
+    ledger_copy_dir: FullPath | None = None
     ledger_timeout_seconds: PositiveFloat = 5
     scrub_lock_seconds: PositiveFloat = 2
     nightly_hour: int = Field(default=3, ge=0, le=23)

@@ -26,7 +26,7 @@ class Server:
         self.http = http
         self.url = f"http://127.0.0.1:{port}"
         self._port = port
-        self._settings = settings | {"data_dir": str(folder / "data")}
+        self._settings = settings | {"data_dir": str(folder / "data"), "ledger_copy_dir": str(folder / "ledgers")}
         self._process: asyncio.subprocess.Process | None = None
 
     async def command(self, *arguments: str | Path) -> str:

@@ -2,6 +2,7 @@ import io
 import logging
 import os
 from contextlib import AsyncExitStack
+from tempfile import TemporaryDirectory
 
 import asyncpg
 import pytest
@@ -17,6 +18,8 @@ from tests.support.server import create_database, run_server
 # A developer's own settings must not point the tests at their data.
 for name in [name for name in os.environ if name.startswith(PREFIX) and name != f"{PREFIX}CACHE_DIR"]:
     del os.environ[name]
+_LEDGER_COPIES = TemporaryDirectory()  # and the tests leave nothing in their home
+os.environ[f"{PREFIX}LEDGER_COPY_DIR"] = _LEDGER_COPIES.name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

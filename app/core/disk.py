@@ -1,12 +1,7 @@
-"""Files that only their owner reads, and that outlast a power cut."""
+"""Files that outlast a power cut."""
 
 import os
 from pathlib import Path
-
-
-def open_private(name: str, flags: int) -> int:
-    """An `opener` for `open`."""
-    return os.open(name, flags, 0o600)
 
 
 def sync_folder(folder: Path) -> None:

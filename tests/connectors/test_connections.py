@@ -174,13 +174,21 @@ async def test_a_leavers_connections_are_flagged_to_be_reassigned_or_stopped(acm
     assert "paused" in (await failure(start(acme.admin, stopped))).message
 
 
-async def test_a_pause_and_a_removal_hold_after_a_restore(postgres, tmp_path, remote):
+async def test_a_pause_a_removal_and_a_withdrawn_tool_hold_after_a_restore(postgres, tmp_path, remote):
+    def lend(member, connection_id, *names):
+        tools = [{"name": name} for name in names]
+        return member.mutate("connectionToolsSet", "__typename", connectionId=connection_id, tools=tools)
+
     site, remote.resources = await Site.create(postgres, tmp_path), {"doc://a": "Orla keeps bees."}
     async with site.serving(outbound_allow=[remote.host]) as server:
         acme = await server.new_org()
         removed, paused = await feed(acme.admin, remote), await remote.connect(acme.admin)
         await sync(acme.admin, removed)
+        for name in ("find", "send"):
+            remote.add_tool(name, lambda **_: "Done.")
+        await lend(acme.admin, paused, "find", "send")
         await site.back_up()
+        await lend(acme.admin, paused, "find")
         await acme.admin.mutate("connectionRemove", "deletedId", id=removed, forget=True)
         await acme.admin.mutate("connectionPause", "__typename", id=paused)
 
@@ -190,3 +198,4 @@ async def test_a_pause_and_a_removal_hold_after_a_restore(postgres, tmp_path, re
         admin = on(server, acme).admin
         [left] = (await admin.call("{ connections { nodes { id pausedAt } } }"))["nodes"]
         assert (left["id"], bool(left["pausedAt"]), await admin.texts({})) == (paused, True, [])
+        assert [tool["definition"]["name"] for tool in (await server.dump(acme))["lent_tools"]] == ["find"]

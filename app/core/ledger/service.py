@@ -5,8 +5,9 @@ So the ledger never holds a change that did not happen, and what it lacks is sti
 """
 
 import asyncio
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +16,16 @@ from urllib.parse import unquote, urlsplit
 from uuid import UUID, uuid5
 
 import asyncpg
+import platformdirs
 
 from app.core.database import Database
 from app.core.errors import OperatorError
 from app.core.keyring import Keyring
 from app.core.ledger.file import LedgerFile
 from app.core.ledger.lines import Key, Lines
+from app.core.ledger.mirror import MirroredLedger
 from app.core.ledger.models import LedgerEntry
+from app.core.logs import log
 from app.core.models import now
 from app.settings import Settings
 
@@ -35,9 +39,12 @@ _ENTRIES = f"""(
 
 
 class Storage(Protocol):
-    """Both raise `OSError` when it cannot be reached."""
+    """Each raises `OSError` when it cannot be reached."""
 
     location: str
+
+    async def create(self) -> None:
+        """An empty one, if there is none."""
 
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         """Durable once it returns. Appending an entry twice does no harm."""
@@ -67,15 +74,30 @@ class Ledger:
     def storage(self) -> Storage:
         settings, lines = self._settings, Lines(self._keyring.derive("ledger"))
         url = settings.ledger_url
-        if url is None:
+        if url is None and settings.database_url:
             # One data folder may see several external databases, each with a master key of its own.
-            suffix = f"-{self._keyring.derive('ledger name')[:4].hex()}" if settings.database_url else ""
-            return LedgerFile(settings.data_dir / f"ledger{suffix}.jsonl", lines)
+            return LedgerFile(settings.data_dir / f"ledger-{self._keyring.derive('ledger name')[:4].hex()}.jsonl", lines)
+        if url is None:
+            main, copy = LedgerFile(settings.data_dir / "ledger.jsonl", lines), self._find_copy()
+            return MirroredLedger(main, LedgerFile(copy, lines)) if copy else main
         if url.startswith("s3://"):
             from app.core.ledger.bucket import LedgerBucket  # only a server with a bucket pays for obstore
 
             return LedgerBucket(url, lines)
         return LedgerFile(_parse_path(url, settings.data_dir / "postgres"), lines)
+
+    def _find_copy(self) -> Path | None:
+        """Named for the data folder's path too, so that what is erased in a trial copy of it is not erased here."""
+        with suppress(OSError, RuntimeError):  # a service's user may have no home
+            folder = self._settings.ledger_copy_dir or platformdirs.user_state_path("forgetwell-ledgers").expanduser()
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder / f"{uuid5(self.opening[1], self._settings.data_dir.as_uri()).hex}.jsonl"
+        log.warning(
+            "The ledger has no copy outside the data folder, so putting back an older copy of that folder would bring "
+            "erased people back. Set FORGETWELL_LEDGER_COPY_DIR to a folder that this user can write"
+        )
+        return None
 
     async def flush(self, db: Database, org_id: UUID) -> None:
         """Append an organization's outbox. Raises `OSError`, a timeout included."""
@@ -97,10 +119,12 @@ class Ledger:
         """Append these of the database's entries, whatever its outbox says of them."""
         if keys:
             query = f"SELECT * FROM {_ENTRIES} WHERE id = ANY($1) ORDER BY created_at"
+            await self.storage.create()
             await self.storage.append([LedgerEntry(**row) for row in await driver.fetch(query, [k[1] for k in keys])])
 
     async def open(self) -> None:
         org_id, entry_id = self.opening
+        await self.storage.create()
         await self.storage.append([LedgerEntry(org_id=org_id, id=entry_id, created_at=now(), kind="opened", body="{}")])
 
     def missing(self) -> OperatorError:

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from uuid import uuid4
 
 import pytest
@@ -21,6 +22,11 @@ def ledger_at(path, secret=b"secret"):
     return LedgerFile(path, Lines(secret))
 
 
+async def write(path, entries, **options):
+    await ledger_at(path).create()
+    await ledger_at(path, **options).append(entries)
+
+
 async def keys_in(path, **options):
     return (await ledger_at(path, **options).read(lambda _: True))[0]
 
@@ -28,7 +34,7 @@ async def keys_in(path, **options):
 async def test_writers_take_turns(tmp_path):
     batches = [[new_entry() for _ in range(100)] for _ in range(8)]
 
-    await asyncio.gather(*(ledger_at(tmp_path / "ledger").append(batch) for batch in batches))
+    await asyncio.gather(*(write(tmp_path / "ledger", batch) for batch in batches))
 
     assert await keys_in(tmp_path / "ledger") == {key_of(entry) for batch in batches for entry in batch}
     assert (tmp_path / "ledger").stat().st_mode & 0o077 == 0
@@ -36,7 +42,7 @@ async def test_writers_take_turns(tmp_path):
 
 async def test_a_last_line_may_be_torn_anywhere(tmp_path):
     path, (first, torn, later) = tmp_path / "ledger", (new_entry() for _ in range(3))
-    await ledger_at(path).append([first, torn])
+    await write(path, [first, torn])
     whole = path.read_bytes()
 
     for missing in (1, 2, 70, len(whole) // 2 - 1):
@@ -49,7 +55,7 @@ async def test_a_last_line_may_be_torn_anywhere(tmp_path):
 
 async def test_an_altered_line_or_another_key_is_refused(tmp_path):
     path, entries = tmp_path / "ledger", [new_entry(), new_entry()]
-    await ledger_at(path).append(entries)
+    await write(path, entries)
     whole = path.read_text()
 
     with pytest.raises(OperatorError, match=r"line 1 .* another master key"):
@@ -74,6 +80,28 @@ async def test_a_ledger_that_was_lost_or_cut_is_written_again_at_start(site, log
     path.write_bytes(path.read_bytes()[:20])
     async with site.serving(ledger_url=path.as_uri()) as server:
         assert await server.runtime.use(Ledger).storage.read(lambda _: False) == ids
+
+
+async def test_the_default_ledger_has_a_copy_for_each_data_folder_or_warns(server, tmp_path, logs):
+    def default(folder, copies="copies"):
+        settings = Settings(data_dir=tmp_path / folder, ledger_copy_dir=tmp_path / copies)
+        return Ledger(settings, server.runtime.use(Keyring)).storage
+
+    async def held(*place):
+        return (await default(*place).read(lambda _: False))[0]
+
+    secret = server.runtime.use(Keyring).derive("ledger")
+    upgraded, in_trial = new_entry(), new_entry()
+    await write(tmp_path / "data" / "ledger.jsonl", [upgraded], secret=secret)  # from before there was a copy
+    await held("data")
+    shutil.copytree(tmp_path / "data", tmp_path / "trial")
+    await default("trial").append([in_trial])
+    shutil.rmtree(tmp_path / "data")
+
+    assert await held("data") == await keys_in(tmp_path / "data" / "ledger.jsonl", secret=secret) == {key_of(upgraded)}
+    (tmp_path / "no folder").touch()
+    assert await held("trial", "no folder") == {key_of(upgraded), key_of(in_trial)}
+    assert "FORGETWELL_LEDGER_COPY_DIR" in logs.getvalue()
 
 
 @pytest.mark.parametrize("url", ["ftp://host/ledger", "ledger.jsonl", "file://ledger", "/data/postgres/ledger"])

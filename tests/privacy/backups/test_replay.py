@@ -147,6 +147,7 @@ async def test_a_copied_database_loses_every_alias_and_keeps_the_namesake(site, 
         acme = await server.new_org()
         await know("u1", "She is ill", "pv@example.com")
         dentist = await know("u2", "Pell Varrow pulls teeth", "pell@teeth.example")
+        await acme.client.add("u2", "Owes Pell Varrow for a filling")  # by one who knows only the namesake
         await acme.client.add("u3", "Write to pv@example.com", "Keeps bees")
         for name, note in (("Orla Finch", "Sent by pv@example.com"), ("Pell Varrow", None)):
             request = {"kind": "ERASURE", "subject": {"identifiers": [name]}, "note": note}
@@ -164,8 +165,8 @@ async def test_a_copied_database_loses_every_alias_and_keeps_the_namesake(site, 
 
     async with replace(site, url=site.url.replace("?", "_copy?", 1)).serving() as server:
         acme = on(server, acme)
-        left = [await acme.client.texts(ref) for ref in ("u1", "u2", "u3")]
-        assert left == [[], ["Pell Varrow pulls teeth"], ["Keeps bees"]]
+        left = [sorted(await acme.client.texts(ref)) for ref in ("u1", "u2", "u3")]
+        assert left == [[], ["Owes Pell Varrow for a filling", "Pell Varrow pulls teeth"], ["Keeps bees"]]
         dump = await server.dump(acme)
         assert "pv@example.com" not in repr(dump)
         assert [request["state"] for request in dump["privacy_requests"]] == ["OPEN", "COMPLETED", "COMPLETED"]
