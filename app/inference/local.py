@@ -8,9 +8,10 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -50,7 +51,9 @@ class LocalEmbedder:
         self._tokenizer = tokenizer.compile()
         self._start, self._end = self._tokenizer.encode("").ids
         self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._session = _open_session(folder / GRAPH)
+        self._session = _open_session(folder / GRAPH, threads=1)
+        self._wide_session = _open_session(folder / GRAPH, threads=2) if self._cores > 1 else self._session
+        self._at_work = 0
         # Only for the model on which it was measured.
         self._fillers = Fillers(self._tokenizer) if model == DEFAULT_MODEL else None
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
@@ -74,20 +77,30 @@ class LocalEmbedder:
         return self
 
     async def embed_query(self, text: str, *, asker_id: object = None) -> Vectors:
-        """A unit vector for the text's first window."""
-        return await asyncio.get_running_loop().run_in_executor(
-            self._queries, self._embed, self._windows(text[:QUERY_CHARACTERS])[0]
-        )
+        """A unit vector for the text's first window. A second core makes it sooner, if nothing else needs that."""
+        session = self._session if self._at_work else self._wide_session
+        with self._working():
+            window = self._windows(text[:QUERY_CHARACTERS])[0]
+            return await asyncio.get_running_loop().run_in_executor(self._queries, self._embed, session, window)
 
     async def embed_documents(self, texts: Sequence[str], *, record_ids: object = ()) -> list[Vectors]:
         """For each text, one unit row per window."""
-        windows = await self._in_turns(self._windows, texts)
-        rows = iter(await self._in_turns(self._embed, [*chain(*windows)]))
+        with self._working():
+            windows = await self._in_turns(self._windows, texts)
+            rows = iter(await self._in_turns(partial(self._embed, self._session), [*chain(*windows)]))
         return [np.stack([*islice(rows, len(of_text))]) for of_text in windows]
 
     def close(self) -> None:
         for pool in (self._queries, self._documents):
             pool.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        self._at_work += 1
+        try:
+            yield
+        finally:
+            self._at_work -= 1
 
     async def _in_turns(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Maps on the document threads, queueing a few items at a time so that callers take turns."""
@@ -109,20 +122,19 @@ class LocalEmbedder:
         starts = range(0, max(len(ids) - OVERLAP_TOKENS, 1), WINDOW_TOKENS - OVERLAP_TOKENS)
         return [[self._start, *ids[at : at + WINDOW_TOKENS], self._end] for at in starts]
 
-    def _embed(self, window: Window) -> Vectors:
+    def _embed(self, session: Any, window: Window) -> Vectors:
         positions = np.array([self._fillers.positions_to_keep(window) if self._fillers else range(len(window))])
-        vector: Vectors = self._session.run(None, {"ids": np.take(window, positions), "positions": positions})[0]
+        vector: Vectors = session.run(None, {"ids": np.take(window, positions), "positions": positions})[0]
         return vector
 
 
-def _open_session(graph: Path) -> Any:
+def _open_session(graph: Path, *, threads: int) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the runtime is imported
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = (
-        1  # a second gains little on a sentence, and gets in the way of the request's other work
-    )
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or a second thread spins on after each run
     # The graph is fused already, and the runtime's further fusions make it a seventh slower.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
