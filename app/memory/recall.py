@@ -83,27 +83,27 @@ async def recall(
         raise invalid("`limit` must be at least 1.")
     if len(query) > 2 * QUERY_END_CHARACTERS:
         query = f"{query[:QUERY_END_CHARACTERS]} {query[-QUERY_END_CHARACTERS:]}"
-    question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
 
     embedder, asker_id = await find_asking_embedder(ctx, scope, run_id)
-    embedding = asyncio.ensure_future(embed_question(ctx, embedder, question.embedding_text, asker_id))
+    embedding = asyncio.ensure_future(embed_question(ctx, embedder, query, asker_id))
     # The longest step gets under way first. Another server is waited for here, with no transaction open.
     await (asyncio.sleep(0) if embedder is ctx.use(Gateway).local else embedding)
     async with ctx.read() as tx:
-        return await _search(ctx, tx, scope, question, limit, only, embedder.model if embedder else None, embedding)
+        return await _search(ctx, tx, scope, query, limit, only, embedder.model if embedder else None, embedding)
 
 
 async def _search(
     ctx: Context,
     tx: Tx,
     scope: Scope,
-    question: Question,
+    query: str,
     limit: int,
     only: MemoryFilter,
     model: str | None,
     embedding: Awaitable[NDArray[np.float32] | None],
 ) -> Recalled:
-    """The indexes are brought up to date while the question is embedded."""
+    """The question is read, and the indexes are brought up to date, while it is embedded."""
+    question = Question.parse(query, now=now(), hash=ctx.caller.keys.hash_term)
     conditions = only.narrowing(tx)
     spaces, origin = await locate(tx, scope)
     cached = await ctx.use(IndexCache).find(tx, spaces, model)

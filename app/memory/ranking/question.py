@@ -27,7 +27,6 @@ _ASKS_FOR = re.compile(
 
 
 class Question(NamedTuple):
-    embedding_text: str
     terms: list[int]  # its words, less the stop words unless it has no others
     speakers: list[int]  # for each of those, the marker of a speaker by that name
     dates: list[int]  # the markers of a memory that mentions one of its periods
@@ -47,7 +46,6 @@ class Question(NamedTuple):
         if not named:  # an embedding hardly tells one number or code from another, so they count twice
             stems += filter(_CODE.match, filterfalse(str.isalpha, by_stem))
         return cls(
-            embedding_text=text,
             terms=[*map(hash, stems)],
             speakers=[hash(speaker_marker(by_stem[term])) for term in stems],
             dates=[hash(marker) for period in named for marker in date_markers(period)],
