@@ -1,9 +1,9 @@
+import gc
 import io
 import logging
 import os
 from contextlib import AsyncExitStack
 
-import asyncpg
 import pytest
 from hypothesis import settings
 
@@ -12,7 +12,7 @@ from app.core.postgres.cluster import database_url
 from app.settings import PREFIX, Settings
 from tests.support.provider import run_provider
 from tests.support.remote import run_remote
-from tests.support.server import create_database, run_server
+from tests.support.server import as_superuser, migrated_database, run_server
 
 # A developer's own settings must not point the tests at their data.
 for name in [name for name in os.environ if name.startswith(PREFIX) and name != f"{PREFIX}CACHE_DIR"]:
@@ -23,15 +23,19 @@ settings.load_profile("seeded")
 configure_logging("debug")
 
 
+def pytest_collection_finish():
+    """As a server does once it has its modules. Or every full collection would walk them all."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(scope="session")
 async def postgres(tmp_path_factory):
     """The superuser's URL of an embedded Postgres."""
     async with database_url(Settings(data_dir=tmp_path_factory.mktemp("postgres"))) as url:
         # Nothing here outlives the run. Tests of durability start a Postgres of their own.
-        superuser = await asyncpg.connect(url)
-        await superuser.execute("ALTER SYSTEM SET fsync = off")
-        await superuser.execute("SELECT pg_reload_conf()")
-        await superuser.close()
+        undurable = [f"ALTER SYSTEM SET {name} = off" for name in ("fsync", "full_page_writes")]
+        await as_superuser(url, *undurable, "SELECT pg_reload_conf()")
         yield url
 
 
@@ -67,21 +71,30 @@ def remote(remote_server):
 async def server(postgres, provider_server, remote_server):
     """One server, whose OpenRouter is the fake. Tests keep apart by each having their own organizations."""
     allowed = {"outbound_allow": [provider_server.address, remote_server.host]}
-    async with run_server(await create_database(postgres), **provider_server.settings | allowed) as running:
+    async with migrated_database(postgres) as url, run_server(url, **provider_server.settings | allowed) as running:
         yield running
 
 
 @pytest.fixture
 async def start_server(postgres, provider_server):
-    """Starts a server with other settings, on a new database unless `database_url` is given."""
+    """Starts a server with other settings, on a new database unless `database_url` is given.
+
+    Never give that of `server`: a start queues the chores of every organization that the earlier tests left there.
+    """
     async with AsyncExitStack() as stack:
 
         async def start(database_url=None, **options):
-            return await stack.enter_async_context(
-                run_server(database_url or await create_database(postgres), **provider_server.settings | options)
-            )
+            database_url = database_url or await stack.enter_async_context(migrated_database(postgres))
+            return await stack.enter_async_context(run_server(database_url, **provider_server.settings | options))
 
         yield start
+
+
+@pytest.fixture
+async def two_servers(start_server):
+    """On one new database."""
+    first = await start_server()
+    return first, await start_server(first.runtime.db.url)
 
 
 @pytest.fixture

@@ -133,8 +133,10 @@ async def test_an_admin_who_follows_a_run_is_audited_once(server, acme, client, 
     assert [row["action"] for row in (await server.dump(acme))["audit_events"]].count("END_USER_DATA_READ") == 1
 
 
-async def test_another_server_streams_the_run_and_hears_of_a_revocation(server, start_server, acme, client, provider):
-    other = await start_server(server.runtime.db.url)
+async def test_another_server_streams_the_run_and_hears_of_a_revocation(two_servers, provider):
+    server, other = two_servers
+    await provider.bind(acme := await server.new_org())
+    client = acme.client
     async with (
         mid_reply(over_sse, client, provider) as (run, _, hold),
         over_sse(other.client(client.key), EVENTS, run=run["id"], after=run["cursor"]) as stream,

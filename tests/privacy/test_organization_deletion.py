@@ -11,10 +11,9 @@ def delete(client, org, confirm="DELETE"):
     return client.mutate("organizationDelete", "deletedId", id=Organization.format_id(org.id), confirm=confirm)
 
 
-async def test_every_row_goes_and_every_process_forgets(start_server, provider):
-    server = await start_server()
+async def test_every_row_goes_and_every_process_forgets(two_servers, provider):
+    server, second = two_servers
     acme, globex = await server.new_org(), await server.new_org()
-    second = await start_server(server.runtime.db.url)
     for org in (acme, globex):
         await provider.bind(org)
         await org.client.observe("u1", "Keeps bees")

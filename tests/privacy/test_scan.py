@@ -50,8 +50,10 @@ async def test_a_value_that_a_worker_cannot_open_fails_the_search(server, acme, 
     assert workers() == []
 
 
-async def test_another_server_reports_a_searchs_progress(server, start_server, acme, globex):
-    other = (await start_server(server.runtime.db.url)).client(acme.admin.key)
+async def test_another_server_reports_a_searchs_progress(two_servers):
+    server, second = two_servers
+    acme, globex = await server.new_org(), await server.new_org()
+    other = second.client(acme.admin.key)
     await acme.client.add("u1", "Pell Varrow called.", "Likes tea.")
     assert await other.call(POLL, key="one") is None
 
@@ -86,8 +88,9 @@ async def test_a_search_that_fails_or_falls_silent_is_reported_as_failed(server,
         assert (await acme.admin.call(POLL, key="silent"))["phase"] == "FAILED"
 
 
-async def test_every_server_drops_what_it_cached_of_the_erased_rows(server, start_server, acme):
-    other = await start_server(server.runtime.db.url)
+async def test_every_server_drops_what_it_cached_of_the_erased_rows(two_servers):
+    server, other = two_servers
+    acme = await server.new_org()
     shared = {"agentId": await acme.client.new_agent(memorySharing="SHARED")}
     for who in (shared, "pell", "u2", "bystander"):
         await acme.client.add(who, "Likes tea.", *(["Pell Varrow called."] if who in (shared, "u2") else []))

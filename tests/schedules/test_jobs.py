@@ -45,8 +45,10 @@ async def test_a_due_job_answers_from_its_own_users_memory_and_keeps_the_output(
     assert "RUN_CREATE" in {row["kind"] for row in (await server.dump(acme))["usage_records"]}
 
 
-async def test_two_servers_fire_once_however_long_they_were_down(server, start_server, acme, client, provider):
-    second = await start_server(server.runtime.db.url)
+async def test_two_servers_fire_once_however_long_they_were_down(two_servers, provider):
+    server, second = two_servers
+    await provider.bind(acme := await server.new_org())
+    client = acme.client
     job = await new_job(client, cron="*/5 * * * *")
 
     await come_due(server, job, ago=timedelta(days=3), copies=30)

@@ -16,6 +16,7 @@ from sqlalchemy import event
 
 from app.audit.meter import Meter
 from app.core.context import Context, Runtime
+from app.core.migrate import migrate
 from app.core.registry import STORES
 from app.core.sealing import Sealed, current_keys
 from app.privacy.backups.replay import reconcile
@@ -28,6 +29,7 @@ from tests.support.client import Client, eventually
 
 MASTER_KEY = "a master key that only the tests use"
 _LEDGERS = TemporaryDirectory()
+_TEMPLATES = {}
 
 
 @dataclass
@@ -97,17 +99,36 @@ class Server:
         await self.runtime.use(Meter).flush()
 
 
+async def as_superuser(url, *statements, **options):
+    connection = await asyncpg.connect(url, **options)
+    try:
+        for statement in statements:
+            await connection.execute(statement)
+    finally:
+        await connection.close()
+
+
 async def create_database(superuser_url):
-    """A database whose owner is no superuser, as on managed Postgres. Returns the owner's URL."""
+    """An empty database whose owner is no superuser, as on managed Postgres. Returns the owner's URL."""
     name = f"t{uuid4().hex[:12]}"
-    admin = await asyncpg.connect(superuser_url)
-    await admin.execute(f"CREATE ROLE {name} LOGIN CREATEROLE")
-    await admin.execute(f"CREATE DATABASE {name} OWNER {name}")
-    await admin.close()
-    admin = await asyncpg.connect(superuser_url, database=name)
-    await admin.execute("CREATE EXTENSION vector")
-    await admin.close()
+    await as_superuser(superuser_url, f"CREATE ROLE {name} LOGIN CREATEROLE", f"CREATE DATABASE {name} OWNER {name}")
+    await as_superuser(superuser_url, "CREATE EXTENSION vector", database=name)
     return f"postgresql://{name}@/{name}?{superuser_url.partition('?')[2]}"
+
+
+@asynccontextmanager
+async def migrated_database(superuser_url):
+    """Its owner's URL. A copy is quicker than migrating, and a database left behind would keep autovacuum busy."""
+    if superuser_url not in _TEMPLATES:
+        await migrate(url := await create_database(superuser_url))
+        _TEMPLATES[superuser_url] = urlsplit(url)
+    template, name = _TEMPLATES[superuser_url], f"t{uuid4().hex[:12]}"
+    owner = template.username
+    await as_superuser(superuser_url, f"CREATE DATABASE {name} OWNER {owner} TEMPLATE {owner}")
+    try:
+        yield template._replace(path=f"/{name}").geturl()
+    finally:
+        await as_superuser(superuser_url, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def settings_for(database_url, **options):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.loopback import serve_on_loopback
-from tests.support.server import create_database, run_server
+from tests.support.server import migrated_database, run_server
 from tests.support.webhooks import Receiver
 
 
@@ -25,7 +25,7 @@ def allowing(provider_server, receiver_server):
 
 @pytest.fixture(scope="session")
 async def server(postgres, allowing):
-    async with run_server(await create_database(postgres), **allowing) as running:
+    async with migrated_database(postgres) as url, run_server(url, **allowing) as running:
         yield running
 
 
