@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 
 from app.api.rate_limit import RateLimit
 from app.api.routes import build_routes
+from app.api.tracing import traced
 from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
@@ -85,6 +87,8 @@ def build_app(runtime: Runtime) -> Starlette:
             yield
         await background.stop()
 
-    application = Starlette(routes=build_routes(runtime.settings), lifespan=background_work)
+    application = Starlette(
+        routes=build_routes(runtime.settings), middleware=[Middleware(traced)], lifespan=background_work
+    )
     application.state.runtime = runtime
     return application

@@ -49,6 +49,8 @@ class Settings(BaseSettings):
     trusted_proxies: CommaList = []
     assets_dir: FullPath | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
 
     # Models
     local_embedder: str = "Xenova/all-MiniLM-L6-v2"

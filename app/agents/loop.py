@@ -29,6 +29,7 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
+from app.core.logs import log_under
 from app.core.models import now
 from app.core.prepared import Inserter, Prepared, columns_of
 from app.core.words import count_tokens
@@ -57,6 +58,7 @@ _insert_steps = Inserter(RunStep)
 
 async def execute(ctx: Context, run: Run, *, stream: bool) -> None:
     """`run` carries a lease that was just taken, and `ctx` is pinned to its end user."""
+    log_under(run_id=run.id)
     ctx.before_sending = partial(lifecycle.require_lease, run)
     with suppress(LeaseLost), ctx.use(Bus).listening(run.end_user_id) as changed:
         try:

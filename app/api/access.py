@@ -13,6 +13,7 @@ from app.core.bus import Bus
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, invalid
+from app.core.logs import log_under
 from app.core.models import now
 from app.tenancy.keys import authenticate
 from app.tenancy.scope import check_ref
@@ -63,6 +64,7 @@ class Credentials:
     async def admit(self, runtime: Runtime) -> Context:
         """Begins one operation, which counts against the rate limit."""
         caller = await self.check(runtime)
+        log_under(org_id=caller.org_id, key_id=caller.key_id)
         runtime.use(RateLimit).take(caller)
         return Context(runtime, caller)
 

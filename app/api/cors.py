@@ -28,7 +28,7 @@ def share(request: Request, response: Response) -> Response:
     origin = request.headers.get("origin")
     if origin and response.status_code != 403 and is_token(bearer(request.headers.get("authorization", ""))):
         response.headers["Access-Control-Allow-Origin"] = origin
-        response.headers["Access-Control-Expose-Headers"] = "Retry-After"
+        response.headers["Access-Control-Expose-Headers"] = "Retry-After, X-Request-Id"
         response.headers["Vary"] = "Origin"
     return response
 

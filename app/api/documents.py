@@ -11,6 +11,7 @@ from graphql import (
     DocumentNode,
     FieldNode,
     FragmentDefinitionNode,
+    FragmentSpreadNode,
     GraphQLError,
     GraphQLInputObjectType,
     OperationDefinitionNode,
@@ -50,6 +51,17 @@ class Document:
     @cached_property
     def errors(self) -> list[GraphQLError]:
         return validate(schema, self.ast, max_errors=10)
+
+    def root_fields(self, operation: OperationDefinitionNode) -> set[str]:
+        """The schema's names for them, through any fragments. The document must be valid."""
+        fields, waiting, unread = set(), list[Any](operation.selection_set.selections), dict(self.fragments)
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, FieldNode):
+                fields.add(node.name.value)
+            elif fragment := unread.pop(node.name.value, None) if isinstance(node, FragmentSpreadNode) else node:
+                waiting += fragment.selection_set.selections
+        return fields
 
     def takes_text(self) -> bool:
         """Whether any argument could hold personal data. Ids, numbers and cursors cannot."""

@@ -7,6 +7,7 @@ from graphql import GraphQLError
 from app.api.documents import InvalidDocument
 from app.core.errors import ErrorCode
 from app.core.failures import explain
+from app.core.metrics import ERRORS
 
 MAX_MESSAGE_CHARACTERS = 600
 
@@ -19,9 +20,11 @@ def format_errors(error: Exception) -> list[dict[str, Any]]:
 def format_error(error: Exception) -> dict[str, Any]:
     if not isinstance(error, GraphQLError):
         failure = explain(error)
+        ERRORS.labels(failure.code).inc()
         return {"message": failure.message, "extensions": {"code": failure.code, **failure.details}}
     if error.path and error.original_error:
         return {**error.formatted, **format_error(error.original_error)}
+    ERRORS.labels(ErrorCode.INVALID_INPUT).inc()
     # graphql-core's own complaints about the request may quote a whole variable, with the reason last.
     message, half = error.message, MAX_MESSAGE_CHARACTERS // 2
     if len(message) > MAX_MESSAGE_CHARACTERS:

@@ -21,6 +21,7 @@ from app.api.schema import schema
 from app.core.context import Context
 from app.core.errors import invalid
 from app.core.limits import Limits
+from app.core.metrics import OPERATIONS
 from app.core.pacing import rest
 from app.tenancy.signin.service import Visitor
 
@@ -70,6 +71,8 @@ class Operation:
         if ctx is None:  # introspection, which is all work and no waiting
             return _format(await _settled(await asyncio.to_thread(executor.execute_operation)))
         result = await _settled(executor.execute_operation())
+        for field in self.document.root_fields(self.node):
+            OPERATIONS.labels("graphql", field).observe(time.perf_counter() - started)
         ctx.limits.check("The length of the answer's text", executor.characters, "max_answer_characters")
         return _format(result)
 

@@ -15,11 +15,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from app.api.access import Credentials, hold_open
 from app.api.cleaning import read_json, write_json
 from app.api.cors import is_from_another_site
-from app.api.errors import format_errors
+from app.api.errors import format_error, format_errors
 from app.api.pipeline import Answer, Operation, Parameters
 from app.core.context import Runtime
 from app.core.errors import AppError, ErrorCode
-from app.core.failures import explain
+from app.core.logs import begin_request
 from app.tenancy.tokens import is_token
 
 PROTOCOL = "graphql-transport-ws"
@@ -81,8 +81,9 @@ class Socket:
         except (Close, WebSocketDisconnect):
             raise
         except Exception as error:
-            failure = explain(error)
-            raise Close(_CODES.get(failure.code, Code.REFUSED), f"{failure.code}: {failure.message}") from None
+            failure = format_error(error)
+            code = failure["extensions"]["code"]
+            raise Close(_CODES.get(code, Code.REFUSED), f"{code}: {failure['message']}") from None
         finally:
             while self._wanted:
                 self._wanted.popitem()[1].cancel()
@@ -142,6 +143,7 @@ class Socket:
         task.add_done_callback(self._running.discard)
 
     async def _operate(self, id: str, payload: dict[str, Any]) -> None:
+        begin_request()
         last: dict[str, Any] = {"type": "complete"}
         try:
             ctx = await self._credentials.admit(self._runtime)

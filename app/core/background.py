@@ -5,7 +5,7 @@ from collections.abc import Coroutine
 from contextvars import Context
 from typing import Any
 
-from app.core.logs import log
+from app.core.logs import log, log_ids, log_under
 
 
 class Background:
@@ -13,9 +13,11 @@ class Background:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work, context=Context())  # not the starter's, which may hold a tenant's key
+        context = Context()  # not the starter's, which may hold a tenant's key
+        context.run(log_under, **log_ids())
+        task = asyncio.create_task(work, context=context)
         self._tasks.add(task)
-        task.add_done_callback(self._forget)
+        task.add_done_callback(self._forget, context=context)
         return task
 
     def _forget(self, task: asyncio.Task[None]) -> None:

@@ -134,6 +134,7 @@ class Database:
         self._pool = Pool(url, settings.database_connections)
         self.engine = self._pool.engine
         self.close = self._pool.close
+        self.count_loans = self._pool.count_loans
 
     @asynccontextmanager
     async def as_owner(self) -> AsyncIterator[asyncpg.Connection]:

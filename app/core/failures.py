@@ -4,7 +4,7 @@ import asyncpg
 
 from app.core.database import caused_by, is_outage
 from app.core.errors import AppError, ErrorCode
-from app.core.logs import log
+from app.core.logs import log, log_ids
 
 
 def explain(error: BaseException) -> AppError:
@@ -16,4 +16,7 @@ def explain(error: BaseException) -> AppError:
         log.warning("The database is unavailable", exc_info=error)
         return AppError(ErrorCode.UNAVAILABLE, "The database is busy or unreachable. Try again in a moment.")
     log.error("A request failed", exc_info=error)
+    if request_id := log_ids().get("request_id"):
+        message = f"The server failed. Its log says where, under {request_id}."
+        return AppError(ErrorCode.INTERNAL, message, requestId=request_id)
     return AppError(ErrorCode.INTERNAL, "The server failed. Its log says where.")

@@ -44,11 +44,16 @@ class Pool:
             poolclass=NullPool,
             hide_parameters=True,
         )
+        self._size = size
         self._free = asyncio.Semaphore(size)
         self._idle: list[Link] = []
         """A heap. The oldest is lent first, since it has the most statements prepared."""
         self._numbers = count()
         self._returning: set[asyncio.Task[None]] = set()
+
+    def count_loans(self) -> tuple[int, int]:
+        """How many connections are out, and how many takers wait for one."""
+        return self._size - self._free._value, len(self._free._waiters or ())
 
     async def take(self) -> Link:
         if self._free.locked():

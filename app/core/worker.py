@@ -12,11 +12,12 @@ import pgqueuer
 from pgqueuer import Queries, QueueManager
 from pgqueuer.errors import RetryRequested
 
+from app.core import metrics
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.errors import AppError
 from app.core.jobs import CHORES, JOBS, decode_payload, encode_payload
-from app.core.logs import log
+from app.core.logs import log, log_under
 
 CHORE_INTERVAL_SECONDS = 600
 MAX_RETRY_SECONDS = 60
@@ -78,6 +79,8 @@ class Worker:
             await driver.close()
 
     async def _dispatch(self, queued: pgqueuer.Job) -> None:
+        log_under(job=queued.entrypoint, job_id=queued.id, attempt=queued.attempts + 1)
+        log_under(**dict(zip(("org_id", "row_id"), decode_payload(queued.payload or b""), strict=True)))
         # Its own task, because PgQueuer drops a job whose handler is cancelled.
         task = asyncio.create_task(self._run(queued))
         self._running.add(task)
@@ -87,17 +90,18 @@ class Worker:
             raise RetryRequested(timedelta(), "stopped")
         if error := task.exception():
             if isinstance(error, AppError):
-                log.warning("A job will be retried", job=queued.entrypoint, code=error.code)
+                log.warning("A job will be retried", code=error.code)
             else:
-                log.error("A job failed, and will be retried", job=queued.entrypoint, exc_info=error)
+                log.error("A job failed, and will be retried", exc_info=error)
             seconds = min(2 ** min(queued.attempts, 10), MAX_RETRY_SECONDS) * random.uniform(0.5, 1)
             # Raised afresh, because PgQueuer stores an exception's text.
             raise RetryRequested(timedelta(seconds=seconds), type(error).__name__)
 
     async def _run(self, queued: pgqueuer.Job) -> None:
         org_id, row_id = decode_payload(queued.payload or b"")
-        if caller := await self._find_caller(self._runtime, org_id):
-            await JOBS[queued.entrypoint].run(Context(self._runtime, caller), row_id)
+        with metrics.timed(metrics.JOB_ATTEMPTS, queued.entrypoint):
+            if caller := await self._find_caller(self._runtime, org_id):
+                await JOBS[queued.entrypoint].run(Context(self._runtime, caller), row_id)
 
     async def _schedule_chores(self) -> None:
         while True:

@@ -17,12 +17,12 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.outbound import Outbound
 from app.inference.bindings import Binding, Platform
-from app.inference.calls import Answer, Call, T
+from app.inference.calls import Answer, Call, Handler, T
 from app.inference.chat import ChatRequest, OutputSchema, Reply, RequestedCall, ToolSpec
 from app.inference.client import ProviderClient
 from app.inference.evidence import Endpoint
 from app.inference.local import LocalEmbedder
-from app.inference.middleware import admit, with_policy, with_retries, with_usage
+from app.inference.middleware import admit, with_metrics, with_policy, with_retries, with_usage
 from app.inference.models import Capability, Provider
 from app.inference.policy import EvidenceState, judge
 from app.inference.remote import RemoteEmbedder
@@ -122,4 +122,5 @@ class Gateway:
         return self.local if binding.provider is Provider.LOCAL else RemoteEmbedder(ctx, binding, self._call)
 
     async def _call(self, call: Call[T]) -> Answer[T]:
-        return await with_retries(with_policy(self.platform, with_usage(self.platform, self._client.send)))(call)
+        attempt: Handler[T] = with_policy(self.platform, with_usage(self.platform, self._client.send))
+        return await with_retries(with_metrics(attempt))(call)

@@ -10,6 +10,7 @@ from app.core import fence
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
+from app.core.metrics import MODEL_CALLS, timed
 from app.core.models import now
 from app.inference.accounting import account_for
 from app.inference.bindings import Platform
@@ -21,6 +22,8 @@ from app.inference.routing import read_verdict, set_singleton
 from app.inference.transmissions import record_transmission
 
 MAX_RETRY_AFTER_SECONDS = 20
+
+stamina.instrumentation.set_on_retry_hooks(())  # `with_metrics` reports each attempt
 
 
 def with_retries(attempt: Handler[T]) -> Handler[T]:
@@ -44,6 +47,18 @@ def _backoff(call: Call[T], error: BaseException) -> bool | float:
     if error.retry_after is None:
         return True
     return error.retry_after if error.retry_after <= MAX_RETRY_AFTER_SECONDS else False
+
+
+def with_metrics(attempt: Handler[T]) -> Handler[T]:
+    async def handle(call: Call[T]) -> Answer[T]:
+        try:
+            with timed(MODEL_CALLS, call.capability):
+                return await attempt(call)
+        except ProviderError as error:
+            log.warning("A model call failed", capability=call.capability, status=error.status, cause=error.message)
+            raise
+
+    return handle
 
 
 async def admit(tx: Tx, platform: Platform, capability: Capability, model: str | None) -> Route:

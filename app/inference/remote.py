@@ -138,7 +138,7 @@ class RemoteEmbedder:
                 )
                 known = await tx.scalar(query)
         if dimensions != known:
-            log.warning("An embedding model's vectors changed length. Bind it under a new name", model=self.model)
+            log.warning("An embedding model's vectors changed length. Bind it under a new name")
             raise ProviderError(f"was answered with vectors of {dimensions} numbers, where earlier ones had {known}")
 
     def _chunks(self, text: str, record_id: UUID | None) -> list[_Chunk]:

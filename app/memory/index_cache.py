@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, Uuid, bindparam, case, func, select, true
 
 from app.core.database import Tx, among
+from app.core.metrics import INDEX_LOOKUPS
 from app.core.pacing import paced
 from app.core.prepared import Prepared
 from app.memory.models import Memory, Space
@@ -128,11 +129,16 @@ class IndexCache:
                 await self._load(tx, stale, held, model)
         return [held[space.id] if space.id in held and self._keep(space, held[space.id]) else None for space in spaces]
 
+    @property
+    def bytes_held(self) -> int:
+        return int(self._indexes.currsize)
+
     def _may_fit(self, space: Space) -> bool:
         return space.size < self._too_large.get(space.id, space.size + 1)
 
     def _open(self, space: Space, model: str | None) -> CachedIndex:
         cached = self._indexes.get(space.id)
+        INDEX_LOOKUPS.labels("hit" if cached and cached.model == model else "miss").inc()
         if cached is None or cached.model != model:
             cached = self._indexes[space.id] = CachedIndex(org_id=space.org_id, model=model, deletions=space.deletions)
         return cached

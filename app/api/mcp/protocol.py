@@ -16,6 +16,7 @@ from starlette.requests import Request
 from app.api.errors import format_error
 from app.api.mcp.tools import TOOLS, Tool
 from app.core.errors import invalid
+from app.core.metrics import OPERATIONS
 
 _INSTRUCTIONS = (
     "Long-term memory about the user. Search it before answering anything that depends on their past, preferences, "
@@ -67,7 +68,8 @@ async def _call_tool(
     assert asked.request
     admitted = asked.request.state
     try:
-        text, result = await _parse(TOOLS[params.name], params.arguments or {}).call(admitted.ctx, admitted.scope)
+        with OPERATIONS.labels("mcp", params.name).time():
+            text, result = await _parse(TOOLS[params.name], params.arguments or {}).call(admitted.ctx, admitted.scope)
     except Exception as error:  # as a result, so that the model reads it and can try again
         failure = format_error(error)
         said = types.TextContent(text=f"{failure['extensions']['code']}: {failure['message']}")

@@ -17,6 +17,7 @@ from app.core.audit_trail import AuditAction, record
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
+from app.core.metrics import ERASURES, INCOMPLETE_ERASURES, timed
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
@@ -57,7 +58,11 @@ class Order:
 
 
 async def erase(ctx: Context, order: Order) -> Receipt:
-    ctx = as_eraser(ctx)
+    with timed(ERASURES):
+        return await _erase(as_eraser(ctx), order)
+
+
+async def _erase(ctx: Context, order: Order) -> Receipt:
     async with tracking(ctx, order.progress_key) as tracker:
         require_confirmation(order.confirm)
         async with ctx.read() as tx:
@@ -92,6 +97,7 @@ async def _erase_behind_fence(
 
     deleted, reader_ids = await remove(tx, reach)
     complete = await _is_gone(tx, subject, scan, reach)
+    INCOMPLETE_ERASURES.inc(not complete)
     flagged = scan.found(Erasure.FLAG)
     await pause_for_erasure(tx, flagged.get(ScheduledJob.__store__, ()))
     left = (kept_ids(subject, flagged, reach), reader_ids, await scan.find_unsearchable(tx))

@@ -1,0 +1,1 @@
+"""What an operator watches and checks: metrics, and `forgetwell doctor`."""
