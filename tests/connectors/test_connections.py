@@ -198,4 +198,4 @@ async def test_a_pause_a_removal_and_a_withdrawn_tool_hold_after_a_restore(postg
         admin = on(server, acme).admin
         [left] = (await admin.call("{ connections { nodes { id pausedAt } } }"))["nodes"]
         assert (left["id"], bool(left["pausedAt"]), await admin.texts({})) == (paused, True, [])
-        assert [tool["definition"]["name"] for tool in (await server.dump(acme))["lent_tools"]] == ["find"]
+        assert [tool["definition"]["name"] for tool in (await server.dump(acme))["connection_tools"]] == ["find"]
