@@ -3,7 +3,7 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: help run test lint compatible schema migration bench browser constraints
+.PHONY: help run test lint compatible schema migration bench browser pooler constraints
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -12,7 +12,7 @@ run: .venv/.has-server ## Serve on localhost. Options go in ARGS, as in ARGS="--
 	@$(BIN)/python -m compileall -q app
 	@exec $(BIN)/forgetwell serve $(ARGS)
 
-test: .venv/.has-dev browser ## Run the tests. Options go in ARGS, as in ARGS="-k erasure"
+test: .venv/.has-dev browser pooler ## Run the tests. Options go in ARGS, as in ARGS="-k erasure"
 	@$(BIN)/python -m compileall -q app
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
@@ -37,6 +37,9 @@ bench: .venv/.has-bench ## Run the benchmarks, as in LOCOMO=locomo10.json
 
 browser: .venv/.has-dev ## Install what the tests of pages and clients need: Chromium, Node and npm packages
 	@$(BIN)/python .ci/install_browser.py
+
+pooler: .venv/.has-dev ## Install PgBouncer, for the tests of several servers
+	@$(BIN)/python .ci/install_pooler.py
 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv-constraints

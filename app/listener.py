@@ -10,12 +10,13 @@ from app.settings import Settings
 BACKLOG = 2048
 
 
-def listen(settings: Settings) -> socket.socket:
+def listen(settings: Settings, port: int, *, carries_secrets: bool = True) -> socket.socket:
     _check_tls(settings)
     try:
-        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM)
         family, kind, protocol, _, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
-        if not (ipaddress.ip_address(address[0]).is_loopback or settings.tls_cert_file or settings.trusted_proxies):
+        is_private = ipaddress.ip_address(address[0]).is_loopback or settings.tls_cert_file or settings.trusted_proxies
+        if carries_secrets and not is_private:
             raise OperatorError(
                 f"Serving on {settings.host} would send keys and content over the network in the clear. "
                 "Set FORGETWELL_TLS_CERT_FILE and FORGETWELL_TLS_KEY_FILE, or name the proxy that ends TLS "
@@ -27,7 +28,7 @@ def listen(settings: Settings) -> socket.socket:
         listener.listen(BACKLOG)  # until now, another server could have bound the same port
     except OSError as error:
         raise OperatorError(
-            f"Cannot listen on {settings.host}:{settings.port} ({error.strerror}). Choose another --host or --port."
+            f"Cannot listen on {settings.host}:{port} ({error.strerror}). Choose another --host or --port."
         ) from None
     return listener
 

@@ -10,10 +10,11 @@ from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
 from app.core.database import Database
-from app.core.keyring import open_keyring
+from app.core.keyring import open_keyring, read_master_key
 from app.core.ledger.service import Ledger
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
+from app.core.postgres.connections import check_pooler
 from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
@@ -35,6 +36,11 @@ def load_embedder(settings: Settings) -> LocalEmbedder | None:
 async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | None = None) -> AsyncIterator[Runtime]:
     outbound = Outbound(settings)
     gateway = Gateway(settings, outbound, embedder)
+    # What is wrong with the settings is said before the database is changed.
+    if settings.database_url:
+        read_master_key(settings, may_create=False)
+    if settings.database_pooler_url:
+        await check_pooler(url, settings.database_pooler_url.get_secret_value())
     await migrate(url)
     db = Database(url, settings)
     meter = Meter(db)
@@ -54,7 +60,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             Reader(settings),
             IndexCache(settings),
             RateLimit(settings),
-            Guard(settings),
+            Guard(),
         )
     finally:
         await meter.close()

@@ -1,11 +1,12 @@
 """The ASGI application with its background work. Importing it registers every store, job and lasting change."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 
 from starlette.applications import Starlette
+from starlette.routing import BaseRoute
 
-from app.api.routes import build_routes
+from app.audit import sweeping  # noqa: F401  (its chore)
 from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
@@ -17,7 +18,10 @@ from app.privacy.erasure.organizations import keep_forgetting
 from app.tenancy.keys import find_system_caller
 
 
-def build_app(runtime: Runtime) -> Starlette:
+def build_app(runtime: Runtime, routes: Sequence[BaseRoute]) -> Starlette:
+    """Servers and workers both recall, meter and execute runs, so only the routes and the jobs tell them apart."""
+    settings = runtime.settings
+
     @asynccontextmanager
     async def background_work(_: Starlette) -> AsyncIterator[None]:
         background = runtime.use(Background)
@@ -26,12 +30,12 @@ def build_app(runtime: Runtime) -> Starlette:
         background.start(runtime.use(Bus).keep_listening())
         background.start(runtime.use(Meter).keep_flushing())
         background.start(keep_forgetting(runtime))
-        if not runtime.settings.database_url:  # an external database is its operator's to lock
-            background.start(keep_scrubbing(runtime.settings, runtime.db.url))
-        async with Worker(runtime, find_system_caller).running():
+        if settings.run_jobs and not settings.database_url:  # an external database is its operator's to lock
+            background.start(keep_scrubbing(settings, runtime.db.url))
+        async with Worker(runtime, find_system_caller).running() if settings.run_jobs else nullcontext():
             yield
         await background.stop()
 
-    application = Starlette(routes=build_routes(runtime.settings), lifespan=background_work)
+    application = Starlette(routes=routes, lifespan=background_work)
     application.state.runtime = runtime
     return application

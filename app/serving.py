@@ -1,18 +1,23 @@
-"""Answering on a socket, in one process or several, and stopping cleanly."""
+"""Answering on a socket, in one process or several, or running jobs alone; and stopping cleanly."""
 
 import asyncio
 import json
 import multiprocessing
 import signal
 import socket
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 
 import uvicorn
 import uvloop
+from starlette.routing import BaseRoute
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
+from app.api import probes
+from app.api.routes import build_routes
 from app.api.sse import ENDLESS
 from app.core.context import Runtime
+from app.core.ledger.sharing import sharing_the_ledger
 from app.core.logs import configure_logging, log
 from app.core.signals import interrupts_ignored, on_stop_signal
 from app.listener import origin_of
@@ -33,10 +38,10 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
 
 
 class HttpServer(uvicorn.Server):
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, routes: Sequence[BaseRoute] | None = None) -> None:
         settings = runtime.settings
         config = uvicorn.Config(
-            build_app(runtime),
+            build_app(runtime, routes or build_routes(settings)),
             http="httptools",
             ws=_SocketProtocol,
             ws_max_size=settings.max_socket_message_bytes,
@@ -77,9 +82,9 @@ class HttpServer(uvicorn.Server):
             for connection in filter(_is_stream, list(self.server_state.connections)):
                 connection.transport.abort()
 
-    async def serve_until_signalled(self, listener: socket.socket) -> None:
+    async def serve_until_signalled(self, listener: socket.socket | None) -> None:
         on_stop_signal(lambda number: self.handle_exit(number, None))
-        await self.serve([listener])
+        await self.serve([listener] if listener else [])
 
 
 def _is_stream(connection: object) -> bool:
@@ -87,15 +92,28 @@ def _is_stream(connection: object) -> bool:
     return scope.get("type") == "websocket" or ENDLESS in scope
 
 
-async def serve(settings: Settings, url: str, listener: socket.socket, *, without_ledger: bool) -> None:
+@asynccontextmanager
+async def _started(settings: Settings, url: str, without_ledger: bool) -> AsyncIterator[Runtime]:
+    """Jobs wait for the ledger's replay as requests do, or one might send an erased person's text to a model."""
     embedder = await asyncio.to_thread(load_embedder, settings)  # in a thread, so that Ctrl-C ends a download
-    async with open_runtime(settings, url, embedder) as runtime:
+    async with open_runtime(settings, url, embedder) as runtime, sharing_the_ledger(runtime):
         await reconcile(runtime, without_ledger=without_ledger)
+        yield runtime
+
+
+async def work(settings: Settings, url: str, listener: socket.socket | None, *, without_ledger: bool) -> None:
+    async with _started(settings, url, without_ledger) as runtime:
+        print("Forgetwell is running jobs", flush=True)
+        await HttpServer(runtime, probes.ROUTES).serve_until_signalled(listener)
+
+
+async def serve(settings: Settings, url: str, listener: socket.socket, *, without_ledger: bool) -> None:
+    async with _started(settings, url, without_ledger) as runtime:
         server = HttpServer(runtime)
         _announce(settings, await create_first_organization(runtime))
         async with asyncio.TaskGroup() as others:
             for _ in range(settings.workers - 1):
-                others.create_task(_keep_worker(server, settings, url, listener))
+                others.create_task(_keep_process(server, settings, url, listener))
             await server.serve_until_signalled(listener)
 
 
@@ -113,13 +131,15 @@ def _announce(settings: Settings, first: NewOrganization | None) -> None:
             f'  curl {url} -H "Authorization: Bearer $CLIENT_KEY" \\\n'
             f"    -H 'Content-Type: application/json' -d '{body}'\n"
         )
+    if not settings.run_jobs:
+        print("This server runs no jobs. They wait for `forgetwell worker`.")
     print(f"Forgetwell is serving {url}", flush=True)
 
 
-async def _keep_worker(main: HttpServer, settings: Settings, url: str, listener: socket.socket) -> None:
+async def _keep_process(main: HttpServer, settings: Settings, url: str, listener: socket.socket) -> None:
     """Runs one more process on the same socket for as long as the main one serves, replacing it if it dies."""
     while not main.should_exit:
-        worker = multiprocessing.get_context("spawn").Process(target=_work, args=(settings, url, listener))
+        worker = multiprocessing.get_context("spawn").Process(target=_serve_too, args=(settings, url, listener))
         with interrupts_ignored():  # Ctrl-C reaches every process of a terminal, and is the main one's to act on
             worker.start()
         try:
@@ -133,8 +153,8 @@ async def _keep_worker(main: HttpServer, settings: Settings, url: str, listener:
             await asyncio.sleep(1)
 
 
-def _work(settings: Settings, url: str, listener: socket.socket) -> None:
-    async def work() -> None:
+def _serve_too(settings: Settings, url: str, listener: socket.socket) -> None:
+    async def run() -> None:
         async with open_runtime(settings, url, load_embedder(settings)) as runtime:
             server, parent = HttpServer(runtime), multiprocessing.parent_process()
             assert parent
@@ -143,4 +163,4 @@ def _work(settings: Settings, url: str, listener: socket.socket) -> None:
             await server.serve_until_signalled(listener)
 
     configure_logging(settings.log_level)
-    uvloop.run(work())
+    uvloop.run(run())

@@ -22,6 +22,11 @@ def _cache_dir() -> Path:
     )
 
 
+def _without_driver(url: SecretStr) -> SecretStr:
+    return SecretStr(url.get_secret_value().replace("postgresql+asyncpg:", "postgresql:", 1))
+
+
+PostgresUrl = Annotated[SecretStr, AfterValidator(_without_driver)]
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
@@ -32,7 +37,8 @@ class Settings(BaseSettings):
     # Storage
     data_dir: FullPath = Field(default_factory=lambda: platformdirs.user_data_path("forgetwell"))
     cache_dir: FullPath = Field(default_factory=_cache_dir)
-    database_url: SecretStr | None = None
+    database_url: PostgresUrl | None = None
+    database_pooler_url: PostgresUrl | None = None
     database_connections: int = Field(default=16, ge=4)
     master_key: SecretStr | None = None
     ledger_url: str | None = None
@@ -44,6 +50,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     workers: PositiveInt = 1
+    run_jobs: bool = True
+    worker_port: int | None = Field(default=None, ge=1, le=65535)
     tls_cert_file: FullPath | None = None
     tls_key_file: FullPath | None = None
     trusted_proxies: CommaList = []

@@ -1,18 +1,20 @@
-"""`forgetwell serve` until it can answer. This module imports little, so that Postgres starts while the rest loads."""
+"""`serve` and `worker` until they are at work. This module imports little, so Postgres starts while the rest loads."""
 
 import asyncio
 import gc
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from importlib import import_module
+from typing import Any
 
-from app.core.postgres.cluster import database_url
+from app.core.postgres.cluster import database_url, existing_database_url
 from app.core.signals import exit_now, on_stop_signal
 from app.listener import listen
 from app.settings import Settings
 
 
-async def run(settings: Settings, *, without_ledger: bool) -> None:
-    starting = asyncio.create_task(_start(settings, without_ledger))
+async def run(command: Coroutine[Any, Any, None]) -> None:
+    starting = asyncio.create_task(command)
     on_stop_signal(lambda _: starting.cancel())  # until the HTTP server takes over
     try:
         await starting
@@ -21,16 +23,30 @@ async def run(settings: Settings, *, without_ledger: bool) -> None:
         exit_now()
 
 
-async def _start(settings: Settings, without_ledger: bool) -> None:
-    async with AsyncExitStack() as stack:
-        # First of all, so that a wrong address fails before anything is downloaded or created.
-        listener = stack.enter_context(listen(settings))
-        importing = asyncio.create_task(asyncio.to_thread(_import_for_good, "app.serving"))
-        url = await stack.enter_async_context(database_url(settings))
-        await importing
-        from app.serving import serve
+async def serve(settings: Settings, *, without_ledger: bool) -> None:
+    # First of all, so that a wrong address fails before anything is downloaded or created.
+    with listen(settings, settings.port) as listener:
+        async with _importing_meanwhile(database_url(settings)) as url:
+            from app import serving
 
-        await serve(settings, url, listener, without_ledger=without_ledger)
+            await serving.serve(settings, url, listener, without_ledger=without_ledger)
+
+
+async def work(settings: Settings, *, without_ledger: bool) -> None:
+    port = settings.worker_port
+    with listen(settings, port, carries_secrets=False) if port else nullcontext() as listener:
+        async with _importing_meanwhile(existing_database_url(settings)) as url:
+            from app import serving
+
+            await serving.work(settings, url, listener, without_ledger=without_ledger)
+
+
+@asynccontextmanager
+async def _importing_meanwhile(database: AbstractAsyncContextManager[str]) -> AsyncIterator[str]:
+    importing = asyncio.create_task(asyncio.to_thread(_import_for_good, "app.serving"))
+    async with database as url:
+        await importing
+        yield url
 
 
 def _import_for_good(module: str) -> None:

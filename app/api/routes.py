@@ -4,26 +4,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 
-from app.api import console, cors, downloads, graphiql, oauth_callback
+from app.api import console, cors, downloads, graphiql, oauth_callback, probes
 from app.api.http import graphql_endpoint
 from app.api.mcp import endpoint as mcp
 from app.api.reference.page import reference_endpoint
 from app.api.sockets import socket_endpoint
 from app.core.keyring import Keyring
 from app.settings import Settings
-
-
-async def _health(request: Request) -> Response:
-    return JSONResponse({"status": "ok"})
-
-
-async def _readiness(request: Request) -> Response:
-    try:
-        async with request.app.state.runtime.db.as_owner() as driver:
-            await driver.execute("SELECT 1", timeout=5)
-    except Exception:
-        return JSONResponse({"status": "the database is unreachable"}, 503)
-    return JSONResponse({"status": "ok"})
 
 
 async def _jwks(request: Request) -> Response:
@@ -40,8 +27,7 @@ def build_routes(settings: Settings) -> list[BaseRoute]:
         oauth_callback.ROUTE,
         *console.routes(),
         Route("/reference", reference_endpoint),
-        Route("/healthz", _health),
-        Route("/readyz", _readiness),
+        *probes.ROUTES,
         Route("/.well-known/jwks.json", _jwks),
         *graphiql.routes(settings),
     ]

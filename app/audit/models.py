@@ -99,7 +99,11 @@ class UsageRecord(TenantRow):
         readable=("kind", "capability", "provider"),
         expiry=Expiry(RetentionType.REQUEST_LOGS),
     )
-    __table_args__ = (*_listed_by("agent_id", "client_id", "end_user_id", "run_id"), index("created_at"))
+    __table_args__ = (
+        *_listed_by("agent_id", "client_id", "end_user_id", "run_id"),
+        index("created_at"),
+        index("key_id"),
+    )
 
     kind: Mapped[str]
     key_id: Mapped[UUID | None]

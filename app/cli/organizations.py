@@ -90,11 +90,16 @@ def delete_org(org_id: OrgId, yes: Annotated[bool, typer.Option("--yes", help="D
     """Delete all of an organization, and destroy its key. This cannot be undone."""
     if not yes:
         typer.confirm(f"Delete {org_id} with all its data, receipts and keys, for good?", abort=True)
+    from app.core.ledger.sharing import sharing_the_ledger
     from app.core.models import now
     from app.privacy.erasure.organizations import delete_organization
     from app.tenancy.models import Organization
 
-    on_runtime(lambda runtime: delete_organization(runtime, Organization.parse_id(org_id), now()))
+    async def run(runtime: "Runtime") -> None:
+        async with sharing_the_ledger(runtime):
+            await delete_organization(runtime, Organization.parse_id(org_id), now())
+
+    on_runtime(run)
     print(f"Deleted {org_id}. Its key stays in older backups, and in the database's files until the next scrub.")
 
 

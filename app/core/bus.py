@@ -12,7 +12,7 @@ from uuid import UUID
 import asyncpg
 
 from app.core.database import Tx
-from app.core.logs import log
+from app.core.postgres.connections import stay_connected, until_lost
 
 _CHANNEL = "forgetwell"
 
@@ -27,6 +27,7 @@ class Bus:
     def __init__(self, url: str) -> None:
         self._url = url
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.connected = asyncio.Event()
         self.on_notice: list[Callable[[UUID | None], None]] = []
         """Each is called with every id that is announced, and with None when some may have been missed."""
 
@@ -45,25 +46,19 @@ class Bus:
                     del self._waiting[topic]
 
     async def keep_listening(self) -> None:
-        while True:
-            try:
-                await self._listen()
-            except Exception:
-                log.exception("Could not listen for changes, and will try again")
-            await asyncio.sleep(1)
+        await stay_connected(self._url, self._listen)
 
-    async def _listen(self) -> None:
-        driver, lost = await asyncpg.connect(self._url), asyncio.Event()
+    async def _listen(self, driver: asyncpg.Connection) -> None:
+        await driver.add_listener(_CHANNEL, lambda *notice: self._hear(notice[-1]))
+        for topic in self._waiting:  # anything may have changed while nobody listened
+            self._wake(topic)
+        for callback in self.on_notice:
+            callback(None)
+        self.connected.set()
         try:
-            driver.add_termination_listener(lambda _: lost.set())
-            await driver.add_listener(_CHANNEL, lambda *notice: self._hear(notice[-1]))
-            for topic in self._waiting:  # anything may have changed while nobody listened
-                self._wake(topic)
-            for callback in self.on_notice:
-                callback(None)
-            await lost.wait()
+            await until_lost(driver)
         finally:
-            driver.terminate()
+            self.connected.clear()
 
     def _hear(self, topic: str) -> None:
         self._wake(topic)

@@ -130,8 +130,9 @@ async def grouped(tx: Tx, query: Select[Any, T]) -> dict[UUID, list[T]]:
 class Database:
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
+        """For a session of one's own. A connection of the pool may be another session in each transaction."""
         self.limits = Limits(settings)
-        self._pool = Pool(url, settings.database_connections)
+        self._pool = Pool(url, settings.database_connections, settings.database_pooler_url)
         self.engine = self._pool.engine
         self.close = self._pool.close
 

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import asyncpg
 from sqlalchemy import Connection, NullPool, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from app.core.errors import OperatorError
 from app.core.policies import apply_policies
+from app.core.postgres.connections import connect
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -59,13 +59,6 @@ async def with_connection(url: str, work: Callable[[Connection], object]) -> Non
     async with engine.begin() as connection:
         await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         await connection.run_sync(work)
-
-
-async def connect(url: str) -> asyncpg.Connection:
-    try:
-        return await asyncpg.connect(url, timeout=10)
-    except (OSError, ValueError, asyncpg.PostgresError) as error:
-        raise OperatorError(f"Could not connect to Postgres ({error}). Check FORGETWELL_DATABASE_URL.") from None
 
 
 async def migrate(url: str) -> None:

@@ -13,8 +13,11 @@ from typing import Any, NamedTuple
 
 import asyncpg
 from pgvector.asyncpg import register_vector
+from pydantic import SecretStr
 from sqlalchemy import NullPool
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from app.core.postgres.connections import carries_prepared_statements
 
 WAIT_SECONDS = 30
 
@@ -27,19 +30,21 @@ class Link(NamedTuple):
     driver: asyncpg.Connection
 
 
-async def _connect(url: str) -> asyncpg.Connection:
-    driver = await asyncpg.connect(url, statement_cache_size=500, max_cached_statement_lifetime=0)
+async def _connect(url: str, pooler_url: str | None) -> asyncpg.Connection:
+    # Asked of each connection, since the pooler may have been replaced. With no cache, asyncpg names no statement.
+    cached = 0 if pooler_url and not await carries_prepared_statements(pooler_url) else 500
+    driver = await asyncpg.connect(pooler_url or url, statement_cache_size=cached, max_cached_statement_lifetime=0)
     schema = await driver.fetchval("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'")
     await register_vector(driver, schema=schema)
     return driver
 
 
 class Pool:
-    def __init__(self, url: str, size: int) -> None:
+    def __init__(self, url: str, size: int, pooler_url: SecretStr | None) -> None:
         # SQLAlchemy sends no BEGIN or COMMIT, so that ours can share a round trip with the tenant's settings.
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=partial(_connect, url),
+            async_creator=partial(_connect, url, pooler_url.get_secret_value() if pooler_url else None),
             isolation_level="AUTOCOMMIT",
             poolclass=NullPool,
             hide_parameters=True,

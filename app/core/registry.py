@@ -175,6 +175,7 @@ SERVER_TABLES = {
     "signing_keys": "The server's own keys, wrapped by the master key.",
     "deleted_organizations": "An id and two times.",
     "ledger_checks": "A table's oid.",
+    "sign_in_attempts": "Keyed hashes, which count for minutes and are then deleted.",
     "pgqueuer": "Jobs, whose payload is two ids.",
     "pgqueuer_log": "Outcomes of jobs. Failures are stripped of their text first.",
     "pgqueuer_schedules": "Unused.",

@@ -7,6 +7,7 @@ import pytest
 import time_machine
 from argon2 import PasswordHasher
 
+from app.audit.sweeping import sweep_sessions
 from app.core.models import now
 from app.tenancy.signin import guard
 from tests.support.backups import Site
@@ -241,3 +242,25 @@ async def test_a_restore_brings_back_no_session_password_or_link(postgres, tmp_p
                 await attempt
         await sign_in(server, acme, "ana@acme.example", PASSWORD * 2)
         await sign_in(server, acme, "new@acme.example")
+
+
+async def test_ended_sessions_and_old_failures_are_swept_unless_the_request_log_needs_them(server, acme):
+    _, busy = await join(server, acme, isAdmin=True)
+    await sign_in(server, acme, EMAIL)
+    await busy.add({"personal": True}, "Takes the night train.")
+    await failure(sign_in(server, acme, EMAIL, "a guess"))
+    await server.idle()
+
+    async def sessions_left(days):
+        await server.sql(
+            "UPDATE api_keys SET expires_at = expires_at - $2::interval WHERE org_id = $1", acme.id, timedelta(days)
+        )
+        await sweep_sessions.run(await server.context(acme), acme.id)
+        return [key["expires_at"] is None for key in (await server.dump(acme))["api_keys"]].count(False)
+
+    await server.sql("UPDATE sign_in_attempts SET ends_at = now()")
+    assert [await sessions_left(days) for days in (0, 1, 7)] == [2, 2, 1]
+    assert await server.sql("SELECT FROM sign_in_attempts") == []
+    await server.sql("DELETE FROM usage_records WHERE org_id = $1", acme.id)
+    assert await sessions_left(0) == 0
+    assert await acme.admin.call(ME)

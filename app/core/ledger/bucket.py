@@ -49,6 +49,9 @@ class LedgerBucket:
             # The endpoint and the credentials come from the usual AWS_* variables.
             self._store = S3Store.from_url(url, retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)})
 
+    async def identify(self) -> bytes:
+        return self.location.rstrip("/").encode()
+
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         with _failing_like_a_file():
             await _for_each(

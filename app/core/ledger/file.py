@@ -5,6 +5,7 @@ import fcntl
 import json
 import mmap
 import os
+import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -21,11 +22,24 @@ class LedgerFile:
         self._path = path
         self._lines = lines
 
+    async def identify(self) -> bytes:
+        return await asyncio.to_thread(self._identify)
+
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         await asyncio.to_thread(self._append, entries)
 
     async def read(self, is_wanted: Callable[[Key], bool]) -> tuple[set[Key], list[LedgerEntry]]:
         return await asyncio.to_thread(self._read, is_wanted) if self._path.exists() else (set(), [])
+
+    def _identify(self) -> bytes:
+        """A path tells nothing: two containers may have one path for two files, or two for one."""
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self._path.with_name(f".{self._path.name}.id"), "a+b", opener=open_private) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not file.seek(0, os.SEEK_END):
+                file.write(secrets.token_hex(16).encode())
+            file.seek(0)
+            return file.read()
 
     def _append(self, entries: Sequence[LedgerEntry]) -> None:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -35,9 +35,12 @@ _ENTRIES = f"""(
 
 
 class Storage(Protocol):
-    """Both raise `OSError` when it cannot be reached."""
+    """Each method raises `OSError` when it cannot be reached."""
 
     location: str
+
+    async def identify(self) -> bytes:
+        """The same in every process that reaches this very ledger, and in no other."""
 
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         """Durable once it returns. Appending an entry twice does no harm."""

@@ -1,1 +1,1 @@
-"""The embedded Postgres: its programs, and the server that runs them on a data folder."""
+"""Postgres itself: connecting to it, running the embedded one, and commands on the whole database."""

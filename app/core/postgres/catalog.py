@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import asyncpg
 
 from app.core.errors import OperatorError
-from app.core.migrate import connect
+from app.core.postgres.connections import connect
 from app.core.registry import SERVER_TABLES
 
 

@@ -60,7 +60,7 @@ def embedded_url(data_dir: Path) -> str:
 
 def external_url(settings: Settings) -> str | None:
     url = settings.database_url
-    return url.get_secret_value().replace("postgresql+asyncpg:", "postgresql:", 1) if url else None
+    return url.get_secret_value() if url else None
 
 
 class Cluster:

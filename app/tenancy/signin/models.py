@@ -1,9 +1,9 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import Base, TenantRow, belongs_to, index
 from app.core.registry import Erasure, Store
 
 
@@ -38,3 +38,14 @@ class Invitation(TenantRow):
     """None for the operator."""
     secret_hash: Mapped[bytes]
     expires_at: Mapped[datetime]
+
+
+class SignInAttempt(Base):
+    """One that failed, or is under way. It is no organization's, since a network address can try them all."""
+
+    __tablename__ = "sign_in_attempts"
+
+    subject: Mapped[bytes] = mapped_column(primary_key=True)
+    """A keyed hash of the account or of the network address."""
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    ends_at: Mapped[datetime] = mapped_column(index=True)

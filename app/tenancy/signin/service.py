@@ -8,9 +8,10 @@ from app.core.context import Context, Runtime
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
 from app.core.limits import Limits
-from app.tenancy.keys import find_system_caller, hash_secret, org_id_in
+from app.tenancy.keys import find_system_caller, org_id_in
 from app.tenancy.models import Member, Organization
 from app.tenancy.signin import invitations
+from app.tenancy.signin.attempts import attempt
 from app.tenancy.signin.guard import Guard
 from app.tenancy.signin.models import Password
 from app.tenancy.signin.passwords import check_new_password, find_password, hash_email, open_hash, set_password
@@ -38,7 +39,7 @@ async def sign_in(visitor: Visitor, organization_id: str | None, email: str, pas
     visitor.limits.check_label("email", email)
     visitor.limits.check_label("password", password)
     org_id = await _first_org_id(runtime) if organization_id is None else _parse_org_id(organization_id)
-    with guard.attempt(address=visitor.address, account=(org_id, hash_secret(email.strip().casefold()))):
+    async with attempt(runtime, address=visitor.address, account=f"{org_id} {email.strip().casefold()}"):
         ctx, row = await _as_server(runtime, org_id), None
         if ctx:
             async with ctx.read() as tx:
@@ -52,7 +53,7 @@ async def sign_in(visitor: Visitor, organization_id: str | None, email: str, pas
 
 
 async def read_invitation(visitor: Visitor, secret: str) -> tuple[Context, Member, Organization]:
-    with visitor.runtime.use(Guard).attempt(address=visitor.address):
+    async with attempt(visitor.runtime, address=visitor.address):
         ctx = await _as_server(visitor.runtime, org_id_in(invitations.PREFIX, secret))
         if ctx is None:
             raise invitations.dead_invitation()
@@ -84,7 +85,7 @@ async def change_password(ctx: Context, current: str, new: str) -> None:
     ctx.limits.check_label("currentPassword", current)
     check_new_password(ctx.limits, "newPassword", new)
     wrong = invalid("`currentPassword` is not right. If it is forgotten, ask an admin for a new link.")
-    with guard.attempt(account=member_id):
+    async with attempt(ctx.runtime, account=str(member_id)):
         async with ctx.read() as tx:
             row = await find_password(tx, member_id=member_id)
         if not (await guard.verify(open_hash(ctx.caller, row), current) and row):

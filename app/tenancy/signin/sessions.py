@@ -1,7 +1,7 @@
 """A session is a member's key that expires, and that works only from a cookie.
 
 So whatever holds for keys holds for it: download links, rate limits, usage, the end of streams, and the ledger.
-An ended session keeps its row, as a revoked key does, since the request log finds its member through it.
+An ended session keeps its row until `audit.sweeping` finds that the request log no longer needs it.
 """
 
 from datetime import timedelta
