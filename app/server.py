@@ -1,12 +1,13 @@
 """The ASGI application with its background work. Importing it registers every store, job and lasting change."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 from starlette.applications import Starlette
-from starlette.routing import BaseRoute
 
-from app.audit import sweeping  # noqa: F401  (its chore)
+from app.api import probes
+from app.api.routes import build_routes
+from app.audit import sweeping  # noqa: F401 - declares the chore
 from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
@@ -18,7 +19,7 @@ from app.privacy.erasure.organizations import keep_forgetting
 from app.tenancy.keys import find_system_caller
 
 
-def build_app(runtime: Runtime, routes: Sequence[BaseRoute]) -> Starlette:
+def build_app(runtime: Runtime, *, serves_api: bool) -> Starlette:
     """Servers and workers both recall, meter and execute runs, so only the routes and the jobs tell them apart."""
     settings = runtime.settings
 
@@ -36,6 +37,7 @@ def build_app(runtime: Runtime, routes: Sequence[BaseRoute]) -> Starlette:
             yield
         await background.stop()
 
+    routes = build_routes(settings) if serves_api else probes.ROUTES
     application = Starlette(routes=routes, lifespan=background_work)
     application.state.runtime = runtime
     return application

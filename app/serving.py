@@ -5,16 +5,13 @@ import json
 import multiprocessing
 import signal
 import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 import uvicorn
 import uvloop
-from starlette.routing import BaseRoute
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
-from app.api import probes
-from app.api.routes import build_routes
 from app.api.sse import ENDLESS
 from app.core.context import Runtime
 from app.core.ledger.sharing import sharing_the_ledger
@@ -38,10 +35,10 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
 
 
 class HttpServer(uvicorn.Server):
-    def __init__(self, runtime: Runtime, routes: Sequence[BaseRoute] | None = None) -> None:
+    def __init__(self, runtime: Runtime, *, serves_api: bool = True) -> None:
         settings = runtime.settings
         config = uvicorn.Config(
-            build_app(runtime, routes or build_routes(settings)),
+            build_app(runtime, serves_api=serves_api),
             http="httptools",
             ws=_SocketProtocol,
             ws_max_size=settings.max_socket_message_bytes,
@@ -104,7 +101,7 @@ async def _started(settings: Settings, url: str, without_ledger: bool) -> AsyncI
 async def work(settings: Settings, url: str, listener: socket.socket | None, *, without_ledger: bool) -> None:
     async with _started(settings, url, without_ledger) as runtime:
         print("Forgetwell is running jobs", flush=True)
-        await HttpServer(runtime, probes.ROUTES).serve_until_signalled(listener)
+        await HttpServer(runtime, serves_api=False).serve_until_signalled(listener)
 
 
 async def serve(settings: Settings, url: str, listener: socket.socket, *, without_ledger: bool) -> None:

@@ -1,4 +1,4 @@
-"""Two servers and a worker, each a process of its own, on one external database behind PgBouncer in transaction mode."""
+"""Two servers and a worker, each its own process, on one external database behind PgBouncer in transaction mode."""
 
 import asyncio
 import re
@@ -62,7 +62,10 @@ async def fleet(postgres, provider_server, tmp_path_factory):
             "ledger_url": str(folder / "ledger.jsonl"),
             "max_sign_in_failures": 2,
         }
-        settings = shared | {"openrouter_url": provider_server.openrouter_url, "outbound_allow": provider_server.address}
+        settings = shared | {
+            "openrouter_url": provider_server.openrouter_url,
+            "outbound_allow": provider_server.address,
+        }
         commands = [("serve", "--no-jobs"), ("serve", "--no-jobs"), ("worker",)]
         processes = []
         async with closing(await asyncpg.connect(postgres, database=url.split("/")[3].split("?")[0])) as superuser:

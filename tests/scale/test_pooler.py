@@ -10,6 +10,7 @@ from app.core.bus import Bus
 from app.core.errors import OperatorError
 from app.core.postgres import connections
 from app.core.postgres.archive import write_backup
+from app.core.postgres.connections import closing
 from app.privacy.backups.scrub import scrub
 from app.runtime import open_runtime
 from tests.support.client import eventually
@@ -47,13 +48,14 @@ async def test_wrong_settings_are_refused_before_the_database_is_changed(url, po
     assert "FORGETWELL_DATABASE_POOLER_URL" in message and "hunter2" not in message
 
     # With two sessions in the pool, two clients are not given the same one, and only a notice tells.
-    async with connections.closing(await asyncpg.connect(pooler.url())) as busy, busy.transaction():
-        async with connections.closing(await asyncpg.connect(pooler.url())) as other:
-            await other.execute("SELECT 1")
+    async with closing(await asyncpg.connect(pooler.url())) as busy, closing(await asyncpg.connect(pooler.url())) as other:
+        await busy.execute("BEGIN")
+        await other.execute("SELECT 1")
+        await busy.execute("COMMIT")
     for command in (write_backup(pooler.url(), tmp_path / "backup"), scrub(settings_for(url), pooler.url())):
         with pytest.raises(OperatorError, match="shares sessions"):
             await command
-    async with connections.closing(await asyncpg.connect(url)) as owner:
+    async with closing(await asyncpg.connect(url)) as owner:
         assert await owner.fetch("SELECT FROM pg_tables WHERE schemaname = 'public'") == []
 
 

@@ -116,10 +116,10 @@ async def forgetwell(*arguments, env=None, **settings):
 
 
 @asynccontextmanager
-async def start_process(data_dir, *arguments, env=None, **settings):
-    """`forgetwell serve` on a free port, without waiting for it."""
+async def start_process(data_dir, *arguments, command="serve", env=None, **settings):
+    """`forgetwell serve` on a free port, or a worker, without waiting for it."""
     settings = {"data_dir": data_dir, "port": free_port(), **settings}
-    served = Served(await _spawn(["serve", *arguments], env, settings, stderr=STDOUT))
+    served = Served(await _spawn([command, *arguments], env, settings, stderr=STDOUT))
     try:
         yield served
     finally:
