@@ -4,9 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 
 from app.api import probes
 from app.api.routes import build_routes
+from app.api.tracing import traced
 from app.audit import sweeping  # noqa: F401 - declares the chore
 from app.audit.meter import Meter
 from app.core.background import Background
@@ -38,6 +40,6 @@ def build_app(runtime: Runtime, *, serves_api: bool) -> Starlette:
         await background.stop()
 
     routes = build_routes(settings) if serves_api else probes.ROUTES
-    application = Starlette(routes=routes, lifespan=background_work)
+    application = Starlette(routes=routes, middleware=[Middleware(traced)], lifespan=background_work)
     application.state.runtime = runtime
     return application

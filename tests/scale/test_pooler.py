@@ -48,7 +48,10 @@ async def test_wrong_settings_are_refused_before_the_database_is_changed(url, po
     assert "FORGETWELL_DATABASE_POOLER_URL" in message and "hunter2" not in message
 
     # With two sessions in the pool, two clients are not given the same one, and only a notice tells.
-    async with closing(await asyncpg.connect(pooler.url())) as busy, closing(await asyncpg.connect(pooler.url())) as other:
+    async with (
+        closing(await asyncpg.connect(pooler.url())) as busy,
+        closing(await asyncpg.connect(pooler.url())) as other,
+    ):
         await busy.execute("BEGIN")
         await other.execute("SELECT 1")
         await busy.execute("COMMIT")
