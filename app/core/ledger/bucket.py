@@ -52,6 +52,9 @@ class LedgerBucket:
     async def create(self) -> None:
         """A prefix needs no making."""
 
+    async def identify(self) -> bytes:
+        return self.location.rstrip("/").encode()
+
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         with _failing_like_a_file():
             await _for_each(

@@ -5,6 +5,7 @@ import fcntl
 import json
 import mmap
 import os
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from app.core.disk import sync_folder
+from app.core.disk import open_private, sync_folder
 from app.core.ledger.lines import Key, Lines, key_of
 from app.core.ledger.models import LedgerEntry
 from app.core.logs import log
@@ -33,6 +34,9 @@ class LedgerFile:
     async def create(self) -> None:
         await self._start(self._create)
 
+    async def identify(self) -> bytes:
+        return await self._start(self._identify)
+
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         await self._start(lambda: self._append(entries))
 
@@ -47,6 +51,16 @@ class LedgerFile:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._path.touch(0o600)
             sync_folder(self._path.parent)
+
+    def _identify(self) -> bytes:
+        """A path tells nothing: two containers may have one path for two files, or two for one."""
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self._path.with_name(f".{self._path.name}.id"), "a+b", opener=open_private) as file:
+            _lock(file, fcntl.LOCK_EX)
+            if not file.seek(0, os.SEEK_END):
+                file.write(secrets.token_hex(16).encode())
+            file.seek(0)
+            return file.read()
 
     def _append(self, entries: Sequence[LedgerEntry]) -> None:
         # A file that is gone may be on a disk that is not mounted. One made in its place would be hidden later.

@@ -14,7 +14,7 @@ from app.core.logs import log
 class MirroredLedger:
     def __init__(self, main: LedgerFile, copy: LedgerFile) -> None:
         self.location = main.location
-        self.create = main.create
+        self.create, self.identify = main.create, main.identify
         self._main, self._copy = main, copy
 
     async def append(self, entries: Sequence[LedgerEntry]) -> None:

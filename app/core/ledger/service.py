@@ -39,9 +39,12 @@ _ENTRIES = f"""(
 
 
 class Storage(Protocol):
-    """Each raises `OSError` when it cannot be reached."""
+    """Each method raises `OSError` when it cannot be reached."""
 
     location: str
+
+    async def identify(self) -> bytes:
+        """The same in every process that reaches this very ledger, and in no other."""
 
     async def create(self) -> None:
         """An empty one, if there is none."""
@@ -76,7 +79,9 @@ class Ledger:
         url = settings.ledger_url
         if url is None and settings.database_url:
             # One data folder may see several external databases, each with a master key of its own.
-            return LedgerFile(settings.data_dir / f"ledger-{self._keyring.derive('ledger name')[:4].hex()}.jsonl", lines)
+            return LedgerFile(
+                settings.data_dir / f"ledger-{self._keyring.derive('ledger name')[:4].hex()}.jsonl", lines
+            )
         if url is None:
             main, copy = LedgerFile(settings.data_dir / "ledger.jsonl", lines), self._find_copy()
             return MirroredLedger(main, LedgerFile(copy, lines)) if copy else main
