@@ -1,4 +1,4 @@
-"""The real command, from its first start to its worst day. A start takes seconds, so each test does a lot."""
+"""The real command, from its first start on. A start takes seconds, so each test does a lot."""
 
 import asyncio
 import json
@@ -16,21 +16,11 @@ import trustme
 
 from app.core.postgres.cluster import embedded_url
 from tests.support.client import ApiError, eventually
-from tests.support.process import forgetwell, free_port, serve_process
+from tests.support.process import forgetwell, free_port, has_ended, postmaster, serve_process
 from tests.support.server import MASTER_KEY, create_database
 from tests.support.sessions import accept
 
 FACTS = ["Is allergic to peanuts.", "Plays the cello on Sundays.", "Lives in Lisbon."]
-
-
-def postmaster(data_dir):
-    return psutil.Process(int((data_dir / "postgres" / "postmaster.pid").read_text().split()[0]))
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def workers(served):
@@ -109,39 +99,6 @@ async def test_other_commands_work_with_a_server_and_without(tmp_path):
         connection = await asyncpg.connect(url.stdout.strip())
         assert await connection.fetchval("SELECT count(*) FROM organizations") == 2
         await connection.close()
-
-
-async def test_nothing_acknowledged_is_lost_when_the_server_or_postgres_or_both_are_killed(tmp_path):
-    async def is_ready():
-        return (await served.http.get("/readyz")).is_success
-
-    async def add(fact):
-        await served.client(key).add("ada", fact)
-        # Shows that jobs run. It also leaves none to be cut short, which would wait half a minute for its retry.
-        owner = await asyncpg.connect(embedded_url(tmp_path))
-        await eventually(lambda: owner.fetchval("SELECT bool_and(backlog_after IS NULL) FROM spaces"))
-        await owner.close()
-
-    async with serve_process(tmp_path) as served:
-        key, left_running = served.client_key, postmaster(tmp_path)
-        await add(FACTS[0])
-        await served.stop(signal.SIGKILL)
-
-    async with serve_process(tmp_path) as served:
-        assert postmaster(tmp_path) == left_running
-        await add(FACTS[1])
-        left_running.kill()
-        await served.printed("Postgres stopped")
-        await eventually(is_ready)
-        await add(FACTS[2])
-        postgres = postmaster(tmp_path)
-        await served.stop(signal.SIGKILL)
-        postgres.kill()
-
-    async with serve_process(tmp_path) as served:
-        assert sorted(await served.client(key).texts("ada")) == sorted(FACTS)
-        postgres = postmaster(tmp_path)
-    assert has_ended(postgres)
 
 
 async def test_two_workers_serve_tls_from_an_external_database(tmp_path, postgres):

@@ -16,6 +16,8 @@ class FakeBucket:
     def __init__(self, port):
         self.objects = {}
         self.is_refusing = False
+        self.instead = None
+        """An ASGI application that answers every request in its place."""
         self.variables = {
             "AWS_ENDPOINT": f"http://127.0.0.1:{port}",
             "AWS_ALLOW_HTTP": "true",
@@ -25,7 +27,7 @@ class FakeBucket:
         }
 
     async def __call__(self, scope, receive, send):
-        await (await self._answer(Request(scope, receive)))(scope, receive, send)
+        await (self.instead or await self._answer(Request(scope, receive)))(scope, receive, send)
 
     async def _answer(self, request):
         name = request.url.path.removeprefix("/bucket").lstrip("/")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 
 from app.settings import PREFIX
 from tests.support.client import Client, eventually
@@ -41,7 +42,7 @@ class Running:
         async for line in self.process.stdout:
             self.output += line.decode(errors="replace")
 
-    async def printed(self, pattern):
+    async def printed(self, pattern, seconds=START_SECONDS):
         """Waits for the pattern, and returns its match."""
 
         async def search():
@@ -49,7 +50,7 @@ class Running:
             assert match or not self._reading.done(), f"It ended without printing {pattern!r}:\n{self.output}"
             return match
 
-        return await eventually(search, START_SECONDS)
+        return await eventually(search, seconds)
 
     async def stop(self, number=signal.SIGTERM):
         """Returns the exit code. Ctrl-C goes to the whole process group, as from a terminal."""
@@ -83,14 +84,25 @@ class Served(Running):
         return match and match[1]
 
 
+def postmaster(data_dir):
+    return psutil.Process(int((data_dir / "postgres" / "postmaster.pid").read_text().split()[0]))
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
-async def _spawn(arguments, env, settings, *, stderr):
+async def _spawn(arguments, env, settings, *, stderr, through=()):
     variables = {PREFIX + name.upper(): str(value) for name, value in settings.items()}
     return await asyncio.create_subprocess_exec(
+        *through,
         COMMAND,
         *map(str, arguments),
         env={**os.environ, **variables, **(env or {})},
@@ -104,9 +116,9 @@ async def _spawn(arguments, env, settings, *, stderr):
     )
 
 
-async def forgetwell(*arguments, env=None, **settings):
-    """Runs a command to its end."""
-    process = await _spawn(arguments, env, settings, stderr=PIPE)
+async def forgetwell(*arguments, env=None, through=(), **settings):
+    """Runs a command to its end. `through` is a program to run it with, and its arguments."""
+    process = await _spawn(arguments, env, settings, stderr=PIPE, through=through)
     try:
         stdout, stderr = await asyncio.wait_for(process.communicate(), 120)
     finally:
@@ -116,10 +128,10 @@ async def forgetwell(*arguments, env=None, **settings):
 
 
 @asynccontextmanager
-async def start_process(data_dir, *arguments, command="serve", env=None, **settings):
+async def start_process(data_dir, *arguments, command="serve", env=None, through=(), **settings):
     """`forgetwell serve` on a free port, or a worker, without waiting for it."""
     settings = {"data_dir": data_dir, "port": free_port(), **settings}
-    served = Served(await _spawn([command, *arguments], env, settings, stderr=STDOUT))
+    served = Served(await _spawn([command, *arguments], env, settings, stderr=STDOUT, through=through))
     try:
         yield served
     finally:

@@ -110,6 +110,8 @@ class FakeProvider:
         self.served_by = "Quiet"
         self.dimensions = 768
         self.rejected_word = None
+        self.instead = None
+        """An ASGI application that answers every call in its place."""
 
     async def bind(self, org, capability="CHAT", **fields):
         """Bind one of the organization's capabilities to this server, as OpenRouter unless `fields` differ."""
@@ -181,6 +183,9 @@ class FakeProvider:
         return self._holds[kind]
 
     async def __call__(self, scope, receive, send):
+        if self.instead:
+            await self.instead(scope, receive, send)
+            return
         request = Request(scope, receive)
         received = Received(request.url.path, request.headers, await request.json() if await request.body() else None)
         kind = _kind_of(received)
