@@ -162,7 +162,7 @@ def _addresses(folded: str) -> Iterator[str]:
             yield found[0] if "@" in last or last.startswith("xn--") else head + dot + last.partition("-")[0]
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     """Text often holds JSON, a URL or HTML as it came, in which `Jane%20Smith` and `\\nJane` are names all the same."""
     if "\\" in text:
         text = _BACKSLASHED.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
@@ -194,7 +194,7 @@ class Matcher:
     def find(self, text: str) -> set[int]:
         """The places, in `identifiers`, of those that the text holds."""
         found = self._find(text)
-        plain = _unescaped(text) if "\\" in text or "%" in text or "&" in text else text
+        plain = unescaped(text) if "\\" in text or "%" in text or "&" in text else text
         for reading in {plain, without_keys(plain), *full_names(plain)} - {text}:
             found |= self._find(reading)
         return found

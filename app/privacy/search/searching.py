@@ -43,10 +43,8 @@ class Search:
         sieve = self._sieve(batch.ignored)
         held: dict[int, frozenset[int]] = dict.fromkeys(starts if batch.lists_misses else (), frozenset())
         for (name, is_json), (row_starts, sealed) in zip(batch.columns, fields, strict=True):
-            opened = self.keys.open_all(sealed, name)
-            for place in sieve.sift(opened) if sieve else range(len(opened)):
-                texts = texts_in_json(json.loads(opened[place])) if is_json else [opened[place].decode()]
-                if found := frozenset().union(*map(self.matcher.find, texts)) - batch.ignored:
+            for place, text in _texts_worth_reading(self.keys.open_all(sealed, name), is_json, sieve):
+                if found := frozenset(self.matcher.find(text)) - batch.ignored:
                     held[row_starts[place]] = found.union(held.get(row_starts[place], ()))
         shared: dict[frozenset[int], frozenset[int]] = {}  # one object for equal sets, here and once unpickled
         by_id = {batch.rows[at + _ID_START : at + _ID_END]: shared.setdefault(it, it) for at, it in held.items()}
@@ -57,6 +55,16 @@ class Search:
         sought = [each for place, each in enumerate(self.matcher.identifiers) if place not in ignored]
         readable = [each for each in sought if isinstance(each, Identifier)]
         return Sieve(readable) if len(readable) == len(sought) else None
+
+
+def _texts_worth_reading(values: Sequence[bytes], is_json: bool, sieve: Sieve | None) -> list[tuple[int, str]]:
+    """Each with the place of the value that it is from."""
+    places = sieve.sift(values, is_json=is_json) if sieve else range(len(values))
+    if not is_json:
+        return [(place, values[place].decode()) for place in places]
+    texts = [(place, text) for place in places for text in texts_in_json(json.loads(values[place]))]
+    # A long document holds any digits in order, and most words somewhere. Few of its strings do.
+    return [texts[place] for place in sieve.sift([text.encode() for _, text in texts])] if sieve else texts
 
 
 def _split(rows: bytes, columns: int) -> tuple[list[int], list[tuple[list[int], list[bytes]]]]:

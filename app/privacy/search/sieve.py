@@ -2,16 +2,17 @@
 
 The matcher decides what is a match, at several microseconds a text. The sieve only says which values are worth asking
 it about, and may err in one direction alone: it lets through every value that holds each word of a name or address,
-or a phone number's digits in order, and every value with an escape, behind which anything may lie.
+or a phone number's digits in order, whether as it stands or with its escapes undone.
 """
 
+import json
 import re
 import string
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from app.core.matching import Identifier, IdentifierKind
+from app.core.matching import Identifier, IdentifierKind, unescaped
 from app.core.words import fold, words
 
 MOST_REPLACEMENTS = 64
@@ -42,16 +43,21 @@ class Sieve:
                 self._clues.add(tuple(sorted(_pieces(form), key=len, reverse=True)))
         self._is_ascii = all(map(str.isascii, self._letters))
 
-    def sift(self, values: Sequence[bytes]) -> Iterable[int]:
+    def sift(self, values: Sequence[bytes], *, is_json: bool = False) -> Iterable[int]:
         """The places of the values, each UTF-8 text or JSON, that the matcher must see."""
+        batch = _joined(values)
+        if escaped := {end for escape in _ESCAPES for end in _ends_holding(batch, [(batch, escape)])}:
+            values = list(values)
+            for place in _places(batch, sorted(escaped)):
+                values[place] = _both_readings(values[place], is_json)
+            batch = _joined(values)
         changes = self._changes_in(values)
         if len(changes) > MOST_REPLACEMENTS or () in self._clues:
             return range(len(values))
-        batch = (b" " + _START + b" ").join([b"", *values, b""])
         for old, new in changes:
             batch = batch.replace(old.encode(), new.encode())
         spaced, lowered = batch.translate(_AS_WORDS), batch if self._is_ascii else batch.lower()
-        ends = {end for escape in _ESCAPES for end in _ends_holding(batch, [(batch, escape)])}
+        ends: set[int] = set()
         for clues in self._clues:
             ends.update(_ends_holding(batch, [(spaced if clue.isascii() else lowered, clue) for clue in clues]))
         passed = set(_places(batch, sorted(ends)))
@@ -66,6 +72,17 @@ class Sieve:
         beyond = set(b"".join([each for each in values if not each.isascii()]).translate(None, _ASCII).decode())
         folded = ((char, unicodedata.normalize("NFD", fold(char))) for char in beyond)
         return [(old, new) for old, new in folded if old != new and (not new or self._letters & {*new})]
+
+
+def _joined(values: Iterable[bytes]) -> bytes:
+    return (b" " + _START + b" ").join([b"", *values, b""])
+
+
+def _both_readings(value: bytes, is_json: bool) -> bytes:
+    # With slashes for its quotes, JSON is one string, whose own escapes are undone far sooner than it could be walked.
+    text = json.loads(b'"%b"' % value.replace(b'"', b"/"), strict=False) if is_json else value.decode()
+    plain = unescaped(text)
+    return (text if plain == text else f"{text} {plain}").encode()
 
 
 def _pieces(form: str) -> Iterator[bytes]:
