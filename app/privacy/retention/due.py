@@ -29,7 +29,7 @@ def due_condition(store: Store, days: int) -> str:
 @dataclass(frozen=True)
 class Removal:
     conditions: Mapping[Store, list[str]]
-    """A row goes if it meets any of its store's."""
+    """A row goes if it meets any of its store's. They may name the `gone_` table of a source."""
 
     @classmethod
     def of(cls, direct: Mapping[Store, str]) -> "Removal":
@@ -38,17 +38,26 @@ class Removal:
         for store in sources_first():
             for column, source in store.sources:
                 if source in removal.conditions and column.name not in store.origins:
-                    removal.conditions[store].append(f"{column.name} IN ({removal.select_ids(source)})")
+                    removal.conditions[store].append(f"{column.name} IN (TABLE gone_{source.name})")
         return removal
 
     def select_ids(self, store: Store) -> str:
-        return " UNION ".join(f"SELECT id FROM {store.name} WHERE {each}" for each in self.conditions[store])
+        return f"{self._with_gone()} TABLE gone_{store.name}"
+
+    def _with_gone(self) -> str:
+        """Each store is named once. Spelled out inside all that derive from it, it would be planned as many times."""
+
+        def going(store: Store) -> str:
+            return " UNION ".join(f"SELECT id FROM {store.name} WHERE {each}" for each in self.conditions[store])
+
+        stores = (store for store in sources_first() if store in self.conditions)
+        return "WITH " + ", ".join(f"gone_{store.name} AS MATERIALIZED ({going(store)})" for store in stores)
 
     async def count(self, tx: Tx) -> dict[str, int]:
         """By store, of the rows that a person would call records."""
         stores = [store for store in self.conditions if store.expiry or store.erasure is Erasure.DELETE]
-        counts = ", ".join(f"(SELECT count(*) FROM ({self.select_ids(store)}) AS gone)" for store in stores)
-        found = await tx.driver.fetchrow(f"SELECT {counts}") or ()
+        counts = ", ".join(f"(SELECT count(*) FROM gone_{store.name})" for store in stores)
+        found = await tx.driver.fetchrow(f"{self._with_gone()} SELECT {counts}") or ()
         return {store.name: count for store, count in zip(stores, found, strict=True) if count}
 
 
