@@ -74,15 +74,15 @@ async def _time_ends(admin: Api, field: str, arguments: str, selection: str) -> 
     """The last page is reached as a reader reaches it: forwards, from the cursor before it."""
 
     def document(paging: str) -> str:
-        return f"{{ {field}({arguments} {paging}) {{ pageInfo {{ startCursor }} nodes {{ {selection} }} }} }}"
+        page = f"pageInfo {{ startCursor }} nodes {{ {selection} }}"
+        return f"query($after: String) {{ {field}({arguments} {paging}, after: $after) {{ {page} }} }}"
 
     before_last: Any = await admin.call(document(f"last: {PAGE_ITEMS + 1}"))
-    cursor = before_last["pageInfo"]["startCursor"]
-    pages = {"Last": document(f'first: {PAGE_ITEMS}, after: "{cursor}"'), "First": document(f"first: {PAGE_ITEMS}")}
+    pages = {"Last": before_last["pageInfo"]["startCursor"], "First": None}
     times: dict[str, list[float]] = {name: [] for name in pages}
     for _ in range(REPEATS):
-        for name, query in pages.items():
+        for name, cursor in pages.items():
             start = perf_counter()
-            await admin.call(query)
+            await admin.call(document(f"first: {PAGE_ITEMS}"), after=cursor)
             times[name].append(ms_since(start))
     return {name: p50(each) for name, each in times.items()}
