@@ -10,11 +10,12 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any, TypeVar
 from uuid import UUID
 
 import asyncpg
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, Uuid, any_, delete, literal, select
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, Uuid, any_, bindparam, delete, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -65,6 +66,12 @@ def narrowed(query: Select[R], **equal: object) -> Select[R]:
     return query.filter_by(**{name: value for name, value in equal.items() if value is not None})
 
 
+@cache
+def _select_by_ids(model: type[R]) -> Select[R]:
+    """Every nested field asks this, and building the statement takes longer than running it."""
+    return select(model).where(model.id == any_(bindparam("ids", type_=ARRAY(Uuid))))
+
+
 class Tx(AsyncSession):
     """A transaction as one caller. Services never commit: whoever opened it does, by leaving the block."""
 
@@ -78,7 +85,7 @@ class Tx(AsyncSession):
         """Each is called with the `Context`, before its caller goes on."""
 
     async def list_rows(self, model: type[R], ids: Sequence[UUID]) -> Sequence[R]:
-        return (await self.scalars(select(model).where(among(model.id, ids)))).all()
+        return (await self.scalars(_select_by_ids(model), {"ids": list(ids)})).all()
 
     async def existing(self, model: type[R], ids: Collection[UUID]) -> set[UUID]:
         return set(await self.scalars(select(model.id).where(among(model.id, ids)))) if ids else set()
