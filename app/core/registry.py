@@ -161,13 +161,23 @@ def parse_id_in(table: str, given: str | None) -> UUID | None:
 
 
 @cache
-def sources_first() -> list[Store]:
-    """Every store, each after those that it is derived from or used by."""
+def generations() -> list[tuple[Store, ...]]:
+    """Every store, each in a later generation than those that it is derived from or used by."""
     order = TopologicalSorter({store: [source for _, source in store.sources] for store in STORES.values()})
     for store in STORES.values():
         if store.user:
             order.add(store, store.user[1])
-    return list(order.static_order())
+    order.prepare()
+    found = []
+    while generation := order.get_ready():
+        found.append(generation)
+        order.done(*generation)
+    return found
+
+
+@cache
+def sources_first() -> list[Store]:
+    return [store for generation in generations() for store in generation]
 
 
 SERVER_TABLES = {

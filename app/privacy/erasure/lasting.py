@@ -19,11 +19,11 @@ from app.core.matching import HashedMatcher
 from app.core.registry import STORES, Erasure, Store
 from app.core.suppression import Suppression, hash_erased_ref, suppress
 from app.inference.transmissions import forget_transmissions
-from app.privacy.erasure.reach import Reach, Seeds, find_reach
 from app.privacy.erasure.removal import remove
 from app.privacy.models import Preview, Receipt
 from app.privacy.people.subject import Subject
 from app.privacy.requests.meeting import drop_notes_again
+from app.privacy.search.reach import Reach, Seeds, find_reach
 from app.privacy.search.scan import Scan
 from app.tenancy.models import Agent, EndUser
 

@@ -6,7 +6,7 @@ from app.agents.lifecycle import cancel_runs_that_read
 from app.core.bus import announce
 from app.core.database import Tx
 from app.memory.models import Memory, Space
-from app.privacy.erasure.reach import Reach, find_pointed_to
+from app.privacy.search.reach import Reach, find_pointed_to
 
 
 async def remove(tx: Tx, reach: Reach) -> tuple[dict[str, int], list[UUID]]:

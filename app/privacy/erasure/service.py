@@ -17,12 +17,12 @@ from app.core.audit_trail import AuditAction, record
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
-from app.core.metrics import ERASURES, INCOMPLETE_ERASURES, timed
+from app.core.metrics import ERASURES, timed
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
+from app.inference.transmissions import forget_transmissions, list_recipients
 from app.privacy.erasure.lasting import keep_erased
-from app.privacy.erasure.reach import Reach
 from app.privacy.erasure.removal import remove
 from app.privacy.models import Preview, Receipt
 from app.privacy.people.members import flag_erased
@@ -30,8 +30,11 @@ from app.privacy.people.sparing import spare
 from app.privacy.people.subject import Subject
 from app.privacy.preview.service import as_eraser, get_preview, kept_ids, preview_is_over
 from app.privacy.preview.survey import count_new_identifiers
-from app.privacy.receipts.service import Outcome, issue_receipt
+from app.privacy.receipts.service import Outcome, find_sent_ids, issue_receipt
+from app.privacy.requests.meeting import meet_requests
+from app.privacy.requests.models import PrivacyRequest
 from app.privacy.search.progress import tracking
+from app.privacy.search.reach import Reach
 from app.privacy.search.scan import Scan, ScanTurns
 from app.schedules.models import ScheduledJob
 from app.schedules.service import pause_for_erasure
@@ -83,6 +86,7 @@ async def _erase(ctx: Context, order: Order) -> Receipt:
 async def _erase_behind_fence(
     ctx: Context, tx: Tx, order: Order, preview: Preview, subject: Subject, scan: Scan
 ) -> Receipt:
+    # Settle what goes, and whether it may.
     scan.is_urgent = True
     await _delete_previews(tx, subject, preview.id)
     await scan.drop_unfinished(tx)
@@ -92,20 +96,39 @@ async def _erase_behind_fence(
     reach = await subject.find_reach(tx, subject.matches_in(scan))
     if not order.include_new_matches:
         _require_shown(reach, preview)
+    requests = await meet_requests(tx, subject, order.request_id)
+
+    # Read what cannot be read afterwards.
+    sent_ids = await find_sent_ids(tx, subject, reach)
+    providers = await list_recipients(tx, *sent_ids)
     ref = None if subject.member_id else subject.ref
     notice = await ErasureNotice.draft(tx, reach.rows.get(EndUser.__store__, {}), ref, subject.client_ids)
 
+    # Delete, and look again.
     deleted, reader_ids = await remove(tx, reach)
+    await forget_transmissions(tx, *sent_ids)
     complete = await _is_gone(tx, subject, scan, reach)
-    INCOMPLETE_ERASURES.inc(not complete)
     flagged = scan.found(Erasure.FLAG)
+    flagged.pop(PrivacyRequest.__store__, None)  # `requests` has said which of these stay
     await pause_for_erasure(tx, flagged.get(ScheduledJob.__store__, ()))
-    left = (kept_ids(subject, flagged, reach), reader_ids, await scan.find_unsearchable(tx))
-    spared_count = sum(len(ids.difference(reach.rows.get(store, ()))) for store, ids in spared.items())
+
+    # Say so, and make it last.
     outcome = Outcome(
-        preview.id, subject, reach, deleted, complete, scan.rows_read, *left, new_identifiers, spared_count
+        preview_id=preview.id,
+        subject=subject,
+        reach=reach,
+        deleted=deleted,
+        complete=complete,
+        rows_read=scan.rows_read,
+        kept_ids=kept_ids(subject, flagged, reach) + requests.kept_ids,
+        reader_ids=reader_ids,
+        unsearchable=await scan.find_unsearchable(tx),
+        new_identifiers=new_identifiers,
+        spared_records=sum(len(ids.difference(reach.rows.get(store, ()))) for store, ids in spared.items()),
+        providers=providers,
+        requests=requests.answered,
     )
-    receipt = await issue_receipt(ctx, tx, outcome, order.request_id)
+    receipt = await issue_receipt(ctx, tx, outcome)
     await keep_erased(tx, receipt, subject, reach, spared, single_words=order.suppress_words)
     for member_id in subject.member_ids:
         await flag_erased(tx, member_id)

@@ -18,12 +18,12 @@ from app.core.errors import invalid
 from app.core.registry import STORES, Erasure, Store, sources_first
 from app.inference.transmissions import list_recipients
 from app.memory.models import FactSource, Memory
-from app.privacy.erasure.reach import Reach, find_pointed_to, find_reach
 from app.privacy.export.models import Export
 from app.privacy.models import Preview
 from app.privacy.people.subject import Subject
 from app.privacy.preview.service import matches_of
 from app.privacy.receipts.service import find_sent_ids
+from app.privacy.search.reach import Reach, find_pointed_to, find_reach
 
 Rows = dict[Store, dict[UUID, UUID | None]]
 """By store, each row and whose it is."""

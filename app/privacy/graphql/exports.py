@@ -9,7 +9,7 @@ from app.privacy.export import service
 from app.privacy.export.models import Export
 from app.privacy.graphql.previews import SubjectInput
 from app.privacy.graphql.receipts import DeskNode
-from app.privacy.receipts import finding
+from app.privacy.people import finding
 
 
 @strawberry.type(description="A copy of what is held about a person. Only this record of it is kept, with no name.")

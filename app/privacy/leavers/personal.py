@@ -10,9 +10,9 @@ from app.knowledge.graph.models import Mention
 from app.memory.models import FactSource, Memory
 from app.memory.moving import all_shareable, count_rows, move_rows
 from app.memory.spaces import list_spaces, open_shared_space, open_space
-from app.privacy.erasure.reach import Reach, find_reach
 from app.privacy.leavers.models import Handover
 from app.privacy.people.members import find_request_logs
+from app.privacy.search.reach import Reach, find_reach
 from app.tenancy.models import EndUser, Member, MemberTeam, SpaceKind
 from app.tenancy.scope import Place, Scope, resolve_scope
 

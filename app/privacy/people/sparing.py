@@ -14,9 +14,9 @@ from app.core.database import Tx
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure, Store
 from app.knowledge.graph.models import Alias, Entity
-from app.privacy.erasure.reach import Seeds, find_reach, owner_of
 from app.privacy.people.profiles import load_profiles
 from app.privacy.people.subject import Subject
+from app.privacy.search.reach import Seeds, find_reach, owner_of
 from app.privacy.search.scan import Scan
 
 _ALIASES_OF = Prepared(select(Alias.id).where(Alias.entity_id == any_of("ids")))

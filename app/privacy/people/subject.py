@@ -18,8 +18,8 @@ from app.core.prepared import Prepared
 from app.core.registry import Erasure, Store
 from app.core.suppression import hash_erased_ref
 from app.knowledge.graph.models import Entity
-from app.privacy.erasure.reach import Reach, find_reach
 from app.privacy.people.members import find_request_logs
+from app.privacy.search.reach import Reach, find_reach
 from app.privacy.search.scan import Scan
 from app.tenancy.models import Agent, ApiClient, EndUser, Member
 from app.tenancy.scope import check_ref

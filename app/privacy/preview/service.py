@@ -22,13 +22,13 @@ from app.core.paging import Page, Window
 from app.core.prepared import Inserter, Prepared
 from app.core.registry import STORES, Store
 from app.core.suppression import Suppression
-from app.privacy.erasure.reach import Reach
 from app.privacy.models import PREVIEW_LIFETIME, Preview
 from app.privacy.people.identifiers import Choices
 from app.privacy.people.subject import Subject
 from app.privacy.preview.excerpts import Excerpt, read_excerpts
 from app.privacy.preview.survey import Found, Survey, survey
 from app.privacy.search.progress import tracking
+from app.privacy.search.reach import Reach
 from app.privacy.search.scan import ScanTurns
 from app.tenancy.models import EndUser, Member
 

@@ -13,13 +13,13 @@ from app.core.matching import Identifier, Matcher
 from app.core.pacing import paced
 from app.core.registry import Erasure, Store
 from app.knowledge.graph.models import EntityKind
-from app.privacy.erasure.reach import Reach, find_reach
 from app.privacy.people.identifiers import Choices, Listed, Reason, list_identifiers
 from app.privacy.people.profiles import IdentifierOrigin, Profile, find_profile_ids, load_profiles, matched_ids
 from app.privacy.people.resemblance import spells_the_name
 from app.privacy.people.sparing import spare
 from app.privacy.people.subject import Aliases, People, Subject
 from app.privacy.search.progress import Tracker
+from app.privacy.search.reach import Reach, find_reach
 from app.privacy.search.scan import Scan
 from app.privacy.search.searching import Findings
 

@@ -1,7 +1,7 @@
 """Receipts: signed statements of what an erasure did, with keyed hashes in place of names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -15,15 +15,13 @@ from app.core.database import Tx, narrowed
 from app.core.errors import invalid
 from app.core.keyring import Keyring
 from app.core.registry import STORES, Store
-from app.inference.transmissions import forget_transmissions, list_recipients, stand_in_id
-from app.privacy.erasure.reach import Reach
+from app.inference.transmissions import stand_in_id
 from app.privacy.models import Preview, Receipt, ReceiptKind
+from app.privacy.people.finding import about
 from app.privacy.people.subject import Subject
 from app.privacy.receipts.chain import issue
-from app.privacy.receipts.finding import about
 from app.privacy.receipts.signing import hash_of, read_claims, sign
-from app.privacy.requests.meeting import meet_requests
-from app.privacy.requests.models import PrivacyRequest
+from app.privacy.search.reach import Reach
 from app.tenancy.models import Agent, ApiClient, EndUser, Member
 
 MAX_LISTED_IDS = 1_000
@@ -35,7 +33,7 @@ ALWAYS_OUT_OF_REACH = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     preview_id: UUID
     subject: Subject
@@ -50,16 +48,13 @@ class Outcome:
     """Learned since the preview, and not used."""
     spared_records: int
     """Those that hold an identifier, and stay because it means someone else there."""
+    providers: list[dict[str, Any]]
+    requests: list[dict[str, Any]]
+    """The requests that it answers."""
 
 
-async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome, request_id: UUID | None = None) -> Receipt:
-    requests = await meet_requests(tx, outcome.subject, request_id)
-    accounts = [kept for kept in outcome.kept_ids if not kept.startswith(PrivacyRequest.__store__.prefix)]
-    claims = _claims(tx.caller, replace(outcome, kept_ids=accounts + requests.kept_ids))
-    sent_ids = await find_sent_ids(tx, outcome.subject, outcome.reach)
-    providers = await list_recipients(tx, *sent_ids)
-    await forget_transmissions(tx, *sent_ids)
-    return await issue(ctx, tx, ReceiptKind.ERASURE, claims | {"providers": providers, "requests": requests.answered})
+async def issue_receipt(ctx: Context, tx: Tx, outcome: Outcome) -> Receipt:
+    return await issue(ctx, tx, ReceiptKind.ERASURE, _claims(tx.caller, outcome))
 
 
 async def find_sent_ids(tx: Tx, subject: Subject, reach: Reach) -> tuple[list[UUID], list[UUID]]:
@@ -114,6 +109,8 @@ def _claims(caller: Caller, outcome: Outcome) -> dict[str, Any]:
             "unsearchableIds": list(islice(unsearchable_ids, MAX_LISTED_IDS)),
             **ALWAYS_OUT_OF_REACH,
         },
+        "providers": outcome.providers,
+        "requests": outcome.requests,
     }
 
 

@@ -23,6 +23,8 @@ from app.privacy.requests.closing import IS_OPEN
 from app.privacy.requests.models import PrivacyRequest, PrivacyRequestKind
 from app.privacy.requests.service import get_open_request
 
+_OPEN = select(PrivacyRequest).where(IS_OPEN).order_by(PrivacyRequest.id)
+
 
 @dataclass(frozen=True)
 class Met:
@@ -32,13 +34,17 @@ class Met:
 
 
 async def _list_open(tx: Tx) -> Sequence[PrivacyRequest]:
-    return (await tx.scalars(select(PrivacyRequest).where(IS_OPEN).order_by(PrivacyRequest.id))).all()
+    return (await tx.scalars(_OPEN)).all()
 
 
 async def require_no_access_request(tx: Tx, subject: Subject) -> None:
+    await _require_none_for_access(tx, subject, await _list_open(tx))
+
+
+async def _require_none_for_access(tx: Tx, subject: Subject, requests: Sequence[PrivacyRequest]) -> None:
     """A member may have been registered by their id and be erased by their name, or the other way round."""
     account_forms = {name.form for member in await load_profiles(tx, subject.member_ids) for name in member.names}
-    for request in await _list_open(tx):
+    for request in requests:
         if request.kind != PrivacyRequestKind.ACCESS:
             continue
         assert request.subject
@@ -64,9 +70,10 @@ async def meet_requests(tx: Tx, subject: Subject, request_id: UUID | None) -> Me
         request = await get_open_request(tx, request_id)
         if request.kind != PrivacyRequestKind.ERASURE or not _concerns(request, subject):
             raise invalid("`requestId` must be an erasure request that shares a ref or an identifier with the preview.")
-    await require_no_access_request(tx, subject)
+    requests = await _list_open(tx)
+    await _require_none_for_access(tx, subject, requests)
     met, searched = Met([], []), subject.hashes(tx.caller).keys()
-    for request in await _list_open(tx):
+    for request in requests:
         public_id = PrivacyRequest.format_id(request.id)
         if not _concerns(request, subject):
             _drop_notes_on(subject.matcher, request)

@@ -14,8 +14,8 @@ from app.core.ledger.models import LedgerEntry
 from app.core.models import now
 from app.privacy.export.models import Export
 from app.privacy.models import AboutSubject, Receipt, ReceiptKind
+from app.privacy.people.finding import about
 from app.privacy.people.subject import Subject
-from app.privacy.receipts.finding import about
 from app.privacy.requests.closing import IS_OPEN, close_requests
 from app.privacy.requests.deadlines import MAX_EXTENSION_MONTHS, TIME_ZONES, due_on, today
 from app.privacy.requests.models import (
