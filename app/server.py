@@ -16,6 +16,7 @@ from app.core.bus import Bus
 from app.core.context import Runtime
 from app.core.worker import Worker
 from app.memory.index_cache import IndexCache
+from app.privacy.backups.replay import keep_reconciling
 from app.privacy.backups.scrub import keep_scrubbing
 from app.privacy.erasure.organizations import keep_forgetting
 from app.tenancy.keys import find_system_caller
@@ -33,6 +34,7 @@ def build_app(runtime: Runtime, *, serves_api: bool) -> Starlette:
         background.start(runtime.use(Bus).keep_listening())
         background.start(runtime.use(Meter).keep_flushing())
         background.start(keep_forgetting(runtime))
+        background.start(keep_reconciling(runtime))
         if settings.run_jobs and not settings.database_url:  # an external database is its operator's to lock
             background.start(keep_scrubbing(settings, runtime.db.url))
         async with Worker(runtime, find_system_caller).running() if settings.run_jobs else nullcontext():

@@ -33,3 +33,10 @@ def main() -> None:
         cli()
     except (OperatorError, AppError) as error:
         sys.exit(f"forgetwell: {error}")
+    except Exception as error:
+        from app.core.database import is_outage
+
+        if not is_outage(error):
+            raise
+        cause = getattr(error, "orig", error)
+        sys.exit(f"forgetwell: The database or a disk failed ({cause}). When that is mended, run the command again.")

@@ -39,6 +39,7 @@ _OUTAGES = (
     asyncpg.InternalClientError,  # what asyncpg raises when Postgres dies in mid-statement
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
+    asyncpg.PostgresIOError,
     asyncpg.LockNotAvailableError,
     asyncpg.TransactionRollbackError,
 )
@@ -49,9 +50,11 @@ def caused_by(error: BaseException | None, *kinds: type[BaseException]) -> bool:
     return error is not None and (isinstance(error, kinds) or caused_by(error.__cause__, *kinds))
 
 
-def is_outage(error: BaseException) -> bool:
+def is_outage(error: BaseException | None) -> bool:
     """Whether the database was away or busy, so that the same request may work later."""
-    return caused_by(error, *_OUTAGES)
+    # A connection that was lost between two statements. asyncpg raises the same class when it is misused.
+    was_lost = isinstance(error, asyncpg.InterfaceError) and "connection is closed" in str(error)
+    return error is not None and (was_lost or isinstance(error, _OUTAGES) or is_outage(error.__cause__))
 
 
 def among(

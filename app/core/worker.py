@@ -28,6 +28,12 @@ ORPHANED_AFTER = timedelta(seconds=10)
 FindCaller = Callable[[Runtime, UUID], Awaitable[Caller | None]]
 
 
+class _Manager(QueueManager):
+    async def log_failure(self, job: pgqueuer.Job, executor: object, exc: Exception, jbuff: object) -> None:
+        """PgQueuer would delete a job whose retry it cannot store, as on a full disk. Left alone, it is orphaned."""
+        log.error("A job's outcome could not be stored, so it will run again", exc_info=exc)
+
+
 class Worker:
     def __init__(self, runtime: Runtime, find_caller: FindCaller) -> None:
         self._runtime = runtime
@@ -61,7 +67,7 @@ class Worker:
     async def _consume(self) -> None:
         # PgQueuer listens for new jobs, which needs a connection of its own.
         driver = await asyncpg.connect(self._runtime.db.url)
-        manager = self._manager = QueueManager(Queries.from_asyncpg_connection(driver))
+        manager = self._manager = _Manager(Queries.from_asyncpg_connection(driver))
         driver.add_termination_listener(lambda _: manager.shutdown.set())
         for job in JOBS.values():
             manager.entrypoint(job.name, concurrency_limit=job.at_once)(self._dispatch)

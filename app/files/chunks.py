@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, delete, select
 
 from app.core.context import Context
 from app.core.database import Tx
@@ -60,15 +60,20 @@ class Chunks:
 
 
 @asynccontextmanager
-async def uploading(ctx: Context, row: TenantRow, seconds_setting: str) -> AsyncIterator[None]:
-    """Around an upload into `row`, which is deleted with its chunks if that fails or takes too long."""
+async def uploading(
+    ctx: Context, row: TenantRow, seconds_setting: str, is_unfinished: ColumnElement[bool]
+) -> AsyncIterator[None]:
+    """Around an upload into `row`, which is deleted with its chunks if that fails or takes too long.
+
+    Not if it was finished, as when only the answer to its last commit was lost: a job may be at work on it by then.
+    """
     try:
         async with asyncio.timeout(getattr(ctx.settings, seconds_setting)) as deadline:
             yield
     except Exception as error:
-        with suppress(Exception):  # it is gone already, or the database is away and a chore will see to it
+        with suppress(Exception):  # the database is away, and a chore will see to it
             async with ctx.write() as tx:
-                await tx.delete_row(type(row), row.id)
+                await tx.execute(delete(type(row)).filter_by(id=row.id).where(is_unfinished))
         if deadline.expired():
             limit = PREFIX + seconds_setting.upper()
             raise AppError(ErrorCode.LIMIT_EXCEEDED, f"The upload took longer than {limit}.", limit=limit) from None

@@ -24,7 +24,7 @@ from app.tenancy.scope import Scope
 async def upload_file(ctx: Context, scope: Scope, incoming: Incoming) -> File:
     async with ctx.write() as tx:
         file = await service.begin_file(tx, scope, incoming.name)
-    async with uploading(ctx, file, "max_upload_seconds"):
+    async with uploading(ctx, file, "max_upload_seconds", File.size.is_(None)):
         return await _receive(ctx, file, incoming)
 
 

@@ -27,7 +27,8 @@ async def upload_import(
         row = await begin_import(tx, scope, incoming.name, learns=learns, source_user=source_user)
         if learns:
             await ctx.use(Gateway).check(tx, Capability.CHAT)
-    async with uploading(ctx, row, "max_import_upload_seconds"):
+    is_unfinished = Import.status.in_([ImportStatus.UPLOADING, ImportStatus.CANCELLED])
+    async with uploading(ctx, row, "max_import_upload_seconds", is_unfinished):
         chunks = incoming.in_chunks(ctx.limits, "max_import_bytes")
         check_start(chunk := await anext(chunks, b""))
         while chunk:

@@ -9,8 +9,9 @@ import httpx
 from app.core.postgres.cluster import embedded_url
 from app.runtime import open_runtime
 from app.settings import Settings
+from tests.faults.forks import fork_process
 from tests.faults.traffic import THOROUGH, Tenant, Traffic, finish_jobs
-from tests.support.process import free_port, postmaster, start_process
+from tests.support.process import free_port, postmaster
 from tests.support.server import MASTER_KEY, Server
 
 TENANTS = 3
@@ -21,7 +22,7 @@ PATIENCE_SECONDS = 25
 class Installation:
     """`server` is for looking behind the API, and its clients call whichever process has the port."""
 
-    def __init__(self, stack, provider, data_dir, *, start=start_process, url=None, **settings):
+    def __init__(self, stack, provider, data_dir, *, start=fork_process, url=None, **settings):
         self._stack, self._provider, self._start = stack, provider, start
         self.data_dir = data_dir
         self.url = url or settings.get("database_url") or embedded_url(data_dir)

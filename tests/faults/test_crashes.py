@@ -37,7 +37,7 @@ async def postgres_stopped(site):
         yield
 
 
-async def test_the_server_is_killed_and_then_the_worker(site, provider):
+async def test_the_server_is_killed_then_the_worker_and_then_both_with_postgres(site, provider):
     async with site.under_load(NO_ANSWER, "UNAVAILABLE") as traffic:
         postgres, hold = site.postmaster, provider.hold()
         await hold.reached()  # so a run is under way
@@ -54,8 +54,11 @@ async def test_the_server_is_killed_and_then_the_worker(site, provider):
         await traffic.succeeds()
         assert traffic.failures[NO_ANSWER] == failures
         worker = await site.start_worker()
-    await asyncio.gather(worker.stop(), site.served.stop())
-    await site.serve()
+
+    async with site.under_load(NO_ANSWER, "UNAVAILABLE"):
+        site.postmaster.kill()
+        await asyncio.gather(site.kill(), worker.stop(signal.SIGKILL))
+        await site.serve()
 
 
 async def test_postgres_is_killed_and_then_one_of_its_sessions(site):
@@ -67,13 +70,6 @@ async def test_postgres_is_killed_and_then_one_of_its_sessions(site):
         sessions = [child for child in site.postmaster.children() if "[local]" in " ".join(child.cmdline())]
         sessions[0].kill()  # as when memory runs out. Postgres ends all the others, and recovers
         await traffic.fails()
-
-
-async def test_the_server_and_postgres_are_killed_together(site):
-    async with site.under_load(NO_ANSWER, "UNAVAILABLE"):
-        site.postmaster.kill()
-        await site.kill()
-        await site.serve()
 
 
 async def test_postgres_restarts_and_later_comes_back_older_as_a_lagging_replica_would(site, tmp_path):

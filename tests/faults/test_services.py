@@ -62,7 +62,9 @@ async def test_a_provider_that_misbehaves_fails_runs_and_nothing_else(site, prov
     async with site.under_load("UNAVAILABLE") as traffic:
         for name, provider.instead in MISBEHAVIOURS.items():
             run, recall, _ = await asyncio.gather(
-                client.run("fay", "Hello?"), client.recall("ada", "Note"), traffic.succeeds("add", "observe", "recall")
+                client.run("fay", f"Who {name}?"),
+                client.recall("ada", "Note"),
+                traffic.succeeds("add", "observe", "recall"),
             )
             assert (run["status"], run["errorCode"], recall["mode"]) == ("FAILED", "PROVIDER_FAILED", "TEXT"), name
         provider.instead = None

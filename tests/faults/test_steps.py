@@ -28,7 +28,7 @@ async def relay(postgres):
 
 @pytest.fixture
 async def site(relay, provider, tmp_path):
-    settings = {"database_url": relay.url, "ledger_url": tmp_path, "start": fork_process}
+    settings = {"database_url": relay.url, "ledger_url": tmp_path}
     async with Installation.running(provider, tmp_path, url=relay.direct_url, **settings) as running:
         yield running
 

@@ -17,10 +17,11 @@ from tests.support.server import Org
 
 THOROUGH = bool(os.environ.get("TEST_FAULTS_THOROUGHLY"))
 """Kill at every step, and after a crash wait for jobs as long as they really take."""
-PAUSE_SECONDS = 0.05
+PAUSE_SECONDS = 0.1
 NO_ANSWER = "NO_ANSWER"
 
 _numbers = count()
+_PNG = b"\x89PNG\r\n\x1a\n"
 _DUE = "UPDATE pgqueuer SET execute_after = now() WHERE status = 'queued' AND execute_after > now()"
 _ORPHANED = "UPDATE pgqueuer SET heartbeat = heartbeat - interval '1 hour' WHERE status = 'picked'"
 _UNFINISHED = """
@@ -106,7 +107,7 @@ class Tenant:
         self.kept.append(text)
 
     async def upload(self, text):
-        await upload(self.org.client, "dee", "note.txt", text)
+        await upload(self.org.client, "dee", "note.png", _PNG + text.encode())  # no process starts to read an image
         self.kept.append(text)
 
     async def import_(self, text):
@@ -132,8 +133,8 @@ class Tenant:
 
     async def check(self, server, ledger):
         rows = await server.dump(self.org)
-        stores = ("memories", "messages", "file_passages")
-        texts = Counter(row["text"] for store in stores for row in rows[store])
+        texts = Counter(row["text"] for row in rows["memories"] + rows["messages"])
+        texts.update(bytes(row["data"]).removeprefix(_PNG).decode("latin-1") for row in rows["file_chunks"])
         assert [text for text in self.kept if text not in texts] == [], "Acknowledged, and lost"
         assert max(Counter(row["text"] for row in rows["messages"] if row["role"] == "USER").values(), default=1) == 1
 

@@ -102,8 +102,8 @@ class Cluster:
                 log.warning("Postgres stopped, and is being started again")
                 try:
                     await self.ensure_running()
-                except OperatorError:
-                    log.error("Postgres did not start", see=str(self._log))
+                except (OperatorError, OSError):  # a full disk fails our own files too
+                    log.exception("Postgres did not start", see=str(self._log))
 
     @asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:
@@ -206,10 +206,14 @@ class Cluster:
 def _disown(lock: Path) -> None:
     """Put our own pid in a dead server's lock file, which Postgres then knows to be stale.
 
-    Its old pid may be a zombie's or a stranger's by now. Deleting the file would skip the check for live workers.
+    Its old pid may be a zombie's or a stranger's by now. Deleting the file would skip the check for live workers, and
+    so would emptying it first, on a disk with no room to write it again.
     """
-    with suppress(FileNotFoundError):
-        lock.write_text(f"{os.getpid()}\n" + lock.read_text().partition("\n")[2])
+    with suppress(FileNotFoundError), lock.open("r+") as file:
+        rest = file.read().partition("\n")[2]
+        file.seek(0)
+        file.write(f"{os.getpid()}\n{rest}")
+        file.truncate()
 
 
 @asynccontextmanager

@@ -5,6 +5,7 @@ database holds never reached the ledger, and is appended. Entries are told apart
 does not matter how the database was restored, or how often.
 """
 
+import asyncio
 from collections import defaultdict
 from uuid import UUID
 
@@ -12,6 +13,7 @@ import asyncpg
 
 from app.core import fence
 from app.core.audit_trail import AuditAction, record
+from app.core.bus import Bus
 from app.core.context import Context, Runtime
 from app.core.errors import OperatorError
 from app.core.ledger.changes import CHANGES
@@ -24,10 +26,12 @@ from app.privacy.erasure.organizations import delete_organization
 from app.tenancy.keys import find_system_caller, lock_admin_keys
 from app.tenancy.models import Organization
 
+RETRY_SECONDS = 2
+
 _LOCK = 0x46570011
 
 
-async def reconcile(runtime: Runtime, *, without_ledger: bool = False) -> int:
+async def reconcile(runtime: Runtime, *, without_ledger: bool = False, is_serving: bool = False) -> int:
     """Returns how many entries were replayed. Servers that start together take turns."""
     ledger = runtime.use(Ledger)
     if runtime.settings.database_url and not runtime.settings.ledger_url:
@@ -44,7 +48,7 @@ async def reconcile(runtime: Runtime, *, without_ledger: bool = False) -> int:
         is_restored = await driver.fetchval("SELECT bool_or(table_oid <> tableoid::bigint) FROM ledger_checks")
         with ledger_required():
             held, missed = await ledger.storage.read(lambda key: key[0] in org_ids and key not in known)
-            if ledger.opening not in held and is_restored and not without_ledger:
+            if ledger.opening not in held and (is_restored or is_serving) and not without_ledger:
                 raise ledger.missing()
             await ledger.copy_from(driver, known - held)
             if ledger.opening not in held:
@@ -61,6 +65,25 @@ async def reconcile(runtime: Runtime, *, without_ledger: bool = False) -> int:
     if replayed:
         log.warning("The database was older than the ledger, and has been brought up to date", entries=replayed)
     return replayed
+
+
+async def keep_reconciling(runtime: Runtime) -> None:
+    """A database that was away may come back older: as a replica that lagged, or from a provider's snapshot."""
+    checked_start = None
+    with runtime.use(Bus).listening(UUID(int=_LOCK)) as reconnected:  # nobody announces that id
+        while True:
+            reconnected.clear()
+            try:
+                async with runtime.db.as_owner() as driver:
+                    started_at = await driver.fetchval("SELECT pg_postmaster_start_time()")
+                if checked_start not in (None, started_at):
+                    await reconcile(runtime, is_serving=True)
+                checked_start = started_at
+            except Exception:
+                log.exception("Could not compare the database with the ledger, and will try again")
+                await asyncio.sleep(RETRY_SECONDS)
+            else:
+                await reconnected.wait()
 
 
 async def _replay(runtime: Runtime, org_id: UUID, entries: list[LedgerEntry]) -> int:

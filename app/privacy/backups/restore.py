@@ -56,12 +56,8 @@ async def restored(settings: Settings, path: Path, *, without_ledger: bool) -> A
     with open_backup(path) as backup:
         ledger, held = await _find_ledger(settings, backup, without_ledger=without_ledger)
         async with database_url(settings) as url:
-            try:
-                await with_connection(url, partial(_replace, backup, ledger, held))
-            except (DBAPIError, asyncpg.PostgresError) as error:
-                raise OperatorError(
-                    f"Could not restore, so nothing was changed: {getattr(error, 'orig', error)}"
-                ) from None
+            # A failure of the commit itself may leave either database, so it is not reported as having changed nothing.
+            await with_connection(url, partial(_replace, backup, ledger, held))
             yield url, backup.manifest
 
 
@@ -84,13 +80,16 @@ async def _find_ledger(settings: Settings, backup: Backup, *, without_ledger: bo
 
 def _replace(backup: Backup, ledger: Ledger, held: set[Key], connection: Connection) -> None:
     run = connection.connection.run_async
-    connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
-    run(_require_no_server)
-    run(partial(_save_outbox, backup, ledger, held))
-    run(_drop_tables)
-    run_migrations(connection, backup.manifest.revision)
-    run(partial(_fill, backup))
-    upgrade(connection)
+    try:
+        connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
+        run(_require_no_server)
+        run(partial(_save_outbox, backup, ledger, held))
+        run(_drop_tables)
+        run_migrations(connection, backup.manifest.revision)
+        run(partial(_fill, backup))
+        upgrade(connection)
+    except (DBAPIError, asyncpg.PostgresError) as error:
+        raise OperatorError(f"Could not restore, so nothing was changed: {getattr(error, 'orig', error)}") from None
 
 
 async def _require_no_server(driver: asyncpg.Connection) -> None:
