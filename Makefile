@@ -14,7 +14,7 @@ run: .venv/.has-server ## Serve on localhost. Options go in ARGS, as in ARGS="--
 
 test: .venv/.has-dev browser pooler ## Run the tests. Options go in ARGS, as in ARGS="-k erasure"
 	@$(BIN)/python -m compileall -q app
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.has-dev ## Check style, types and the order of imports between folders
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ import rattler
 ROOT = Path(__file__).parents[1]
 OWN_NODE = Path(sys.prefix, "node")
 OLDEST_NODE = 24
+SHELL = "chromium-headless-shell"
 
 
 def has_node():
@@ -39,12 +40,13 @@ def install_packages():
 
 
 def install_chromium():
-    if not shutil.which("chromium") and os.geteuid() == 0 and shutil.which("apt-get"):
+    """Debian's headless shell is quicker than the whole browser, which serves too."""
+    if not shutil.which(SHELL) and os.geteuid() == 0 and shutil.which("apt-get"):
         subprocess.run(["apt-get", "update", "-qq"])
-        subprocess.run(
-            ["apt-get", "install", "-qq", "chromium"], env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        )
-    if not shutil.which("chromium") and subprocess.call([sys.executable, "-m", "playwright", "install", "chromium"]):
+        subprocess.run(["apt-get", "install", "-qq", SHELL], env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
+    if shutil.which(SHELL) or shutil.which("chromium"):
+        return
+    if subprocess.call([sys.executable, "-m", "playwright", "install", "chromium"]):
         sys.exit("The browser tests need Chromium. Install it so that `chromium` is on PATH, and try again.")
 
 

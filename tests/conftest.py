@@ -11,6 +11,7 @@ from hypothesis import settings
 from app.core.logs import configure_logging
 from app.core.postgres.cluster import database_url
 from app.settings import PREFIX, Settings
+from tests.support.browser import open_browser
 from tests.support.provider import run_provider
 from tests.support.remote import run_remote
 from tests.support.server import as_superuser, migrated_database, run_server
@@ -24,6 +25,13 @@ os.environ[f"{PREFIX}LEDGER_COPY_DIR"] = _LEDGER_COPIES.name
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 configure_logging("debug")
+
+
+def pytest_collection_modifyitems(items):
+    """The long files first, so that the workers finish together: those that start processes or drive a browser."""
+    with_processes = {path for path in {item.path for item in items} if "support.process" in path.read_text()}
+    with_browser = {item.path for item in items if "browser" in item.fixturenames}
+    items.sort(key=lambda item: (item.path not in with_processes, item.path not in with_browser))
 
 
 def pytest_collection_finish():
@@ -40,6 +48,12 @@ async def postgres(tmp_path_factory):
         undurable = [f"ALTER SYSTEM SET {name} = off" for name in ("fsync", "full_page_writes")]
         await as_superuser(url, *undurable, "SELECT pg_reload_conf()")
         yield url
+
+
+@pytest.fixture(scope="session")
+async def browser():
+    async with open_browser() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

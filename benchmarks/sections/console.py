@@ -62,7 +62,9 @@ async def _time_pages(server: Server, ours: Forgetwell) -> dict[str, float]:
     secret = (await ours.admin.call(INVITE, id=me["member"]["id"]))["path"].rpartition("/")[2]
     session = await ours.admin.enter(ACCEPT, secret=secret, **LOGIN)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        )
         page = await browser.new_page()
         await page.context.add_cookies([{"name": "forgetwell", "value": session.key, "url": server.url}])
         await page.goto(f"{server.url}/#/account", wait_until="networkidle")

@@ -1,7 +1,7 @@
 import pytest
 from websockets.asyncio.server import serve
 
-from tests.support.browser import open_browser, visit
+from tests.support.browser import visit
 from tests.support.client import failure
 from tests.support.streams import EVENTS, initialised_socket, mid_reply, on_both_transports, open_socket
 from tests.support.tokens import allow, at, client_id, mint
@@ -99,12 +99,12 @@ async def site():
         yield f"http://127.0.0.1:{served.sockets[0].getsockname()[1]}"
 
 
-async def test_a_real_page_on_another_origin_gets_in_with_a_token_and_only_so(server, acme, provider, site):
+async def test_a_real_page_on_another_origin_gets_in_with_a_token_and_only_so(browser, server, acme, provider, site):
     await provider.bind(acme)
     ada, run = await mint(acme.client), await acme.client.run("ada", "Hello.")
     shut_out = ["blocked", "blocked", "closed 4403"]
 
-    async with open_browser() as browser, visit(browser, site) as seen:
+    async with visit(browser, site) as seen:
 
         async def attempt(secret):
             given = {"url": f"{server.url}/graphql", "secret": secret, "events": EVENTS, "run": run["id"]}

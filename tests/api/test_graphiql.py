@@ -5,16 +5,10 @@ import pytest
 from playwright.async_api import expect
 
 from app.api.graphiql import ASSETS, CDN, integrity_of
-from tests.support.browser import NODE_MODULES, ROOT, open_browser, visit
+from tests.support.browser import NODE_MODULES, ROOT, visit
 from tests.support.client import eventually
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    async with open_browser() as browser:
-        yield browser
 
 
 async def paste_key(page, key):

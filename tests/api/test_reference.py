@@ -3,7 +3,7 @@ import re
 from playwright.async_api import expect
 
 from app.api.schema import schema
-from tests.support.browser import open_browser, visit
+from tests.support.browser import visit
 
 expect.set_options(timeout=30_000)
 
@@ -22,8 +22,8 @@ async def test_every_type_field_and_value_has_one_place_and_every_link_leads_to_
     assert (parts | set(re.findall(r' href="#([^"]+)"', html))) - set(places) == set()
 
 
-async def test_a_reader_searches_and_follows_links_with_no_other_request(server):
-    async with open_browser() as browser, visit(browser, f"{server.url}/reference") as seen:
+async def test_a_reader_searches_and_follows_links_with_no_other_request(browser, server):
+    async with visit(browser, f"{server.url}/reference") as seen:
         page, target = seen.page, seen.page.locator(":target")
         await page.keyboard.press("/")
         await page.keyboard.type("recall")

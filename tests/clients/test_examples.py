@@ -3,7 +3,7 @@ import sys
 
 from playwright.async_api import expect
 
-from tests.support.browser import ROOT, open_browser, visit
+from tests.support.browser import ROOT, visit
 from tests.support.loopback import serve_on_loopback
 from tests.support.programs import output_of
 from tests.support.provider import CHAT_MODEL
@@ -31,7 +31,7 @@ async def test_the_chat_bot_remembers_its_own_user_after_a_restart(server, acme,
     assert "Bees." in shown
 
 
-async def test_the_page_chats_with_a_token_and_replaces_a_void_one(server, acme, provider, monkeypatch):
+async def test_the_page_chats_with_a_token_and_replaces_a_void_one(browser, server, acme, provider, monkeypatch):
     monkeypatch.setenv("GRAPHQL_URL", f"{server.url}/graphql")
     monkeypatch.setenv("CLIENT_KEY", acme.client.key)
     monkeypatch.setenv("NO_PROXY", "*")
@@ -43,7 +43,7 @@ async def test_the_page_chats_with_a_token_and_replaces_a_void_one(server, acme,
         backend.state.origin = f"http://127.0.0.1:{port}"
         return backend
 
-    async with serve_on_loopback(on), open_browser() as browser:
+    async with serve_on_loopback(on):
         await allow(acme, backend.state.origin)
         async with visit(browser, backend.state.origin) as seen:
             page, bubbles = seen.page, seen.page.get_by_role("log").locator("p")

@@ -2,21 +2,14 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.support.browser import open_browser
 from tests.support.console import open_console
 
 
-@pytest.fixture(scope="session")
-async def chromium():
-    async with open_browser() as browser:
-        yield browser
-
-
 @pytest.fixture
-async def console_of(chromium, server):
+async def console_of(browser, server):
     """Opens the console as the member whose client is given, or with none, signed out."""
     async with AsyncExitStack() as stack:
-        yield lambda member=None, server=server: stack.enter_async_context(open_console(chromium, server, member))
+        yield lambda member=None, server=server: stack.enter_async_context(open_console(browser, server, member))
 
 
 @pytest.fixture

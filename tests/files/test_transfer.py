@@ -15,7 +15,6 @@ from app.files.models import CHUNK_BYTES
 from app.files.service import begin_file
 from app.files.uploads import discard_uploads
 from app.tenancy.scope import Scope
-from tests.support.browser import open_browser
 from tests.support.client import eventually, failure
 from tests.support.files import END, UPLOAD, get_file, names, opening, part, png, post_form, send, upload
 
@@ -106,7 +105,7 @@ async def test_a_name_is_safe_in_the_header(server, acme):
     assert plain == 'inline; filename="r_sum___ x__0d_0a _.png"'
 
 
-async def test_a_browser_shows_a_real_image_and_runs_nothing(server, acme):
+async def test_a_browser_shows_a_real_image_and_runs_nothing(browser, server, acme):
     script = "<script>localStorage.ran = 'yes'</script>"
     page_source, svg = f"<!doctype html>{script}", f'<svg xmlns="http://www.w3.org/2000/svg">{script}</svg>'
     sent = [("a.html", page_source, "text/html"), ("a.svg", svg, "image/svg+xml"), ("a.png", page_source, "image/png")]
@@ -114,8 +113,7 @@ async def test_a_browser_shows_a_real_image_and_runs_nothing(server, acme):
     files = [await upload(acme.client, "u1", name, text, content_type=kind) for name, text, kind in sent]
     image = await upload(acme.client, "u1", "b.html", png(width=7) + script.encode(), content_type="text/html")
 
-    async with open_browser() as browser:
-        page = await browser.new_page(base_url=server.url)
+    async with await browser.new_page(base_url=server.url) as page:
         await page.goto("/healthz")
         for file in files:
             async with page.expect_download() as download:

@@ -8,7 +8,7 @@ import time_machine
 
 from app.core.errors import OperatorError
 from app.privacy.receipts.verification import verify_files
-from tests.support.browser import open_browser, visit
+from tests.support.browser import visit
 from tests.support.client import failure
 from tests.support.desk import document, export, register, unzip
 from tests.support.erasure import erase
@@ -140,7 +140,7 @@ async def test_a_receipt_from_another_branch_does_not_fit_the_chain(server, acme
     assert "two versions" in verify(first["jws"], rival["jws"])
 
 
-async def test_both_pages_show_text_as_text_and_fit_a_printed_page(server, provider, verify, tmp_path):
+async def test_both_pages_show_text_as_text_and_fit_a_printed_page(browser, server, provider, verify, tmp_path):
     org = await server.new_org("Fernworks <b>& Co</b>")
     await provider.bind(org)
     await org.client.add("pell-1", "Rows on Fridays.", {"text": MARKUP, "tags": ["<i>"], "metadata": {"x": "y" * 300}})
@@ -154,18 +154,17 @@ async def test_both_pages_show_text_as_text_and_fit_a_printed_page(server, provi
     receipt = await document(org.admin, await erase(org.admin, **PELL), "HTML")
     pages = {"receipt": server.url + receipt["downloadUrl"], "export": (tmp_path / "export.html").as_uri()}
 
-    async with open_browser() as browser:
-        for name, url in pages.items():
-            async with visit(browser, url) as seen:
-                await seen.screenshot(name)
-                text, saved = await seen.page.inner_text("main"), await seen.page.content()
-                await seen.page.emulate_media(media="print")
-                await seen.page.set_viewport_size({"width": 658, "height": 980})  # A4, within its margins
-                width = await seen.page.evaluate("document.documentElement.scrollWidth")
-                assert (seen.urls, seen.problems, width) == ([url], [], 658)
-                assert "Fernworks <b>& Co</b>" in text
-                if name == "export":
-                    assert MARKUP in text
-                else:
-                    assert "Zero data retention" in text
-                    assert verify(saved) == verify(text) == ""
+    for name, url in pages.items():
+        async with visit(browser, url) as seen:
+            await seen.screenshot(name)
+            text, saved = await seen.page.inner_text("main"), await seen.page.content()
+            await seen.page.emulate_media(media="print")
+            await seen.page.set_viewport_size({"width": 658, "height": 980})  # A4, within its margins
+            width = await seen.page.evaluate("document.documentElement.scrollWidth")
+            assert (seen.urls, seen.problems, width) == ([url], [], 658)
+            assert "Fernworks <b>& Co</b>" in text
+            if name == "export":
+                assert MARKUP in text
+            else:
+                assert "Zero data retention" in text
+                assert verify(saved) == verify(text) == ""

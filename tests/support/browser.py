@@ -1,5 +1,6 @@
 """Real Chromium, which can reach nothing but the server under test."""
 
+import os
 import shutil
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -22,17 +23,24 @@ class Visit:
     """Uncaught exceptions and console errors, among them whatever the page's policy refused."""
 
     async def screenshot(self, name):
-        await self.page.screenshot(path=ROOT / "screenshots" / f"{name}.png")
+        await screenshot(self.page, name)
+
+
+async def screenshot(page, name, **options):
+    """For people to look at. No test reads one, so they are taken only on request."""
+    if os.environ.get("TEST_SCREENSHOTS"):
+        await page.evaluate("scrollTo(0, 0)")  # or what sticks to the window is drawn halfway down
+        await page.screenshot(path=ROOT / "screenshots" / f"{name}.png", **options)
 
 
 @asynccontextmanager
 async def open_browser():
-    """The Chromium on PATH, or else Playwright's own. `make test` installs one or the other."""
+    """The Chromium on PATH, or else Playwright's own. The headless shell has no windows to draw, and is quicker."""
     assert NODE_MODULES.is_dir(), "The browser tests need what `make browser` installs."
     async with async_playwright() as playwright:
         arguments = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
-        async with browser:
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        async with await playwright.chromium.launch(executable_path=program, args=arguments) as browser:
             yield browser
 
 

@@ -34,10 +34,12 @@ async def failure(call):
 
 
 async def eventually(check, seconds=30):
-    """Poll an async function until it returns something true."""
+    """Poll an async function until it returns something true. Ever less often, as polls slow what they wait for."""
+    pause = 0.01
     async with asyncio.timeout(seconds):
         while not (result := await check()):
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.2, 0.1)
     return result
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from playwright.async_api import Page, expect
 
-from tests.support.browser import NODE_MODULES, ROOT
+from tests.support.browser import NODE_MODULES, screenshot
 from tests.support.sessions import open_session
 
 WIDE = {"width": 1280, "height": 900}
@@ -51,7 +51,7 @@ class Console:
             await expect(self.page.locator("body")).to_contain_text(text)
 
     async def check(self, name, *, variants=False):
-        """Runs axe, and saves `screenshots/NAME.png`. With `variants`, in the dark and on a narrow screen too."""
+        """Runs axe, and may save a screenshot. With `variants`, in the dark and on a narrow screen too."""
         await self.settled()
         await self._check(name)
         if variants:
@@ -63,8 +63,7 @@ class Console:
             await self.page.set_viewport_size(WIDE)
 
     async def _check(self, name):
-        await self.page.evaluate("scrollTo(0, 0)")  # or what sticks to the window is drawn halfway down
-        await self.page.screenshot(path=ROOT / "screenshots" / f"{name}.png", full_page=True)
+        await screenshot(self.page, name, full_page=True)
         if not await self.page.evaluate("'axe' in window"):
             await self.page.evaluate((NODE_MODULES / "axe-core" / "axe.min.js").read_text())
         assert await self.page.evaluate(_VIOLATIONS) == []
