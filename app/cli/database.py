@@ -67,3 +67,20 @@ def print_db_url() -> None:
 
     settings = read_settings()
     print(external_url(settings) or embedded_url(settings.data_dir))
+
+
+@db.command()
+def distribute(
+    sql: Annotated[bool, typer.Option("--sql", help="Print the script, and change nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Distribute the tables over a Citus cluster, by organization. For trials: read docs/deploy.md first."""
+    if not (sql or yes):
+        typer.confirm("This release is not expected to serve from distributed tables. Is this a copy?", abort=True)
+    import app.server  # noqa: F401 - declares every store
+    from app.core.postgres import citus
+
+    if sql:
+        print(on_database(lambda _, url: citus.write_distribution(url)), end="")
+    else:
+        print(f"Distributed {on_database(lambda _, url: citus.distribute(url))} tables by org_id.")

@@ -72,7 +72,7 @@ def _by_role(store: Store) -> str:
     return f"{_ADMIN} OR {as_member}"
 
 
-def _visibility(store: Store) -> str:
+def visibility(store: Store) -> str:
     def or_unowned(column: str, rule: str) -> str:
         return f"{rule} OR {column} IS NULL" if store.shared_when_unowned and store.table.c[column].nullable else rule
 
@@ -104,7 +104,7 @@ def _statements(store: Store, role: str) -> list[str]:
         f"GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role}",
         f"DROP POLICY IF EXISTS tenant ON {table}",
         f"DROP POLICY IF EXISTS owner ON {table}",
-        f"CREATE POLICY tenant ON {table} TO {role} USING ({_visibility(store)})",
+        f"CREATE POLICY tenant ON {table} TO {role} USING ({visibility(store)})",
         # Forcing binds the owner too, who migrates, dumps and checks keys.
         f"CREATE POLICY owner ON {table} TO SESSION_USER USING (true)",
         *resting_statements(store),

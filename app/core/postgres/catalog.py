@@ -26,6 +26,17 @@ async def list_tables(driver: asyncpg.Connection) -> list[str]:
     return [row[0] for row in rows]
 
 
+async def list_foreign_keys(driver: asyncpg.Connection, tables: list[str]) -> list[asyncpg.Record]:
+    """Each one's table, name and definition."""
+    return await driver.fetch(
+        """
+        SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint
+        WHERE conrelid = ANY($1::text[]::regclass[]) AND contype = 'f' ORDER BY 1, 2
+        """,
+        tables,
+    )
+
+
 async def find_signing_key(driver: asyncpg.Connection) -> bytes | None:
     """Wrapped. It is made once, and so tells one installation from another."""
     if not await driver.fetchval("SELECT to_regclass('signing_keys')"):

@@ -21,7 +21,7 @@ from app.core.ledger.lines import Key
 from app.core.ledger.service import Ledger, ledger_required, list_keys
 from app.core.migrate import run_migrations, upgrade, with_connection
 from app.core.postgres.archive import Backup, Manifest, open_backup
-from app.core.postgres.catalog import find_signing_key, list_tables
+from app.core.postgres.catalog import find_signing_key, list_foreign_keys, list_tables
 from app.core.postgres.cluster import database_url
 from app.settings import Settings
 
@@ -36,10 +36,6 @@ _OTHER_SESSIONS = """
 _OURS = "ANY($1::text[]::regclass[])"
 _TRIGGER_FUNCTIONS = f"""
     SELECT DISTINCT tgfoid::regprocedure::text FROM pg_trigger WHERE tgrelid = {_OURS} AND NOT tgisinternal
-"""
-_FOREIGN_KEYS = f"""
-    SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint
-    WHERE conrelid = {_OURS} AND contype = 'f'
 """
 _SEQUENCES = f"""
     SELECT * FROM (
@@ -129,7 +125,7 @@ async def _fill(backup: Backup, driver: asyncpg.Connection) -> None:
     """Keys are checked afterwards, in bulk. Triggers stay quiet, since what they keep up is in the backup too."""
     quoted = await driver.fetch("SELECT quote_ident(unnest($1::text[]))", list(backup.manifest.columns))
     tables = [row[0] for row in quoted]
-    keys = await driver.fetch(_FOREIGN_KEYS, tables)
+    keys = await list_foreign_keys(driver, tables)
     await driver.execute("".join(f"ALTER TABLE {table} DROP CONSTRAINT {name};" for table, name, _ in keys))
     await driver.execute("".join(f"ALTER TABLE {table} DISABLE TRIGGER USER;" for table in tables))
     await backup.copy_into(driver)
