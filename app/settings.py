@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "FORGETWELL_"
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
 def _split(value: object) -> object:
@@ -62,7 +63,7 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(default=None, ge=1, le=65535)
 
     # Models
-    local_embedder: str = "Xenova/all-MiniLM-L6-v2"
+    local_embedder: str = DEFAULT_EMBEDDER
     openrouter_url: str = "https://openrouter.ai/api/v1"
     outbound_allow: CommaList = []
     self_hosted_urls: CommaList = []

@@ -20,12 +20,12 @@ from uuid import UUID
 
 import numpy as np
 
-from app.inference.local import DEFAULT_MODEL, LocalEmbedder
+from app.inference.local import LocalEmbedder
 from app.memory.ranking import Entry, Question, SpaceIndex, embedding_text, rank, terms_of
 from app.memory.ranking.features import FEATURES, features
 from app.memory.ranking.matches import Matches
 from app.memory.ranking.priors import Priors
-from app.settings import Settings
+from app.settings import DEFAULT_EMBEDDER, Settings
 from benchmarks import locomo
 from benchmarks.locomo import Dialogue, Turn
 
@@ -166,7 +166,7 @@ def embed_all(dialogues: list[Dialogue]) -> dict[str, np.ndarray]:
     memories = (it for dialogue in dialogues for storage in STORAGES.values() for it in memories_of(dialogue, storage))
     texts = [*{embedding_text(it.text, it.speaker) for it in memories}]
     texts += [question.text for dialogue in dialogues for question in dialogue.questions]
-    embedder = LocalEmbedder.load(DEFAULT_MODEL, Settings().cache_dir)
+    embedder = LocalEmbedder.load(DEFAULT_EMBEDDER, Settings().cache_dir)
     try:
         return dict(zip(texts, asyncio.run(embedder.embed_documents(texts)), strict=True))
     finally:

@@ -3,11 +3,11 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Uuid, text
+from sqlalchemy import Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.retention import Expiry, RetentionType
 from app.core.sealing import Sealed, SealedJson
@@ -43,8 +43,8 @@ class Run(TenantRow):
         belongs_to("conversations", "conversation_id"),
         index("conversation_id", "id"),
         index("end_user_id"),
-        index("team_run_id", postgresql_where=text("team_run_id IS NOT NULL")),
-        index("job_run_id", postgresql_where=text("job_run_id IS NOT NULL")),
+        sparse_index("team_run_id"),
+        sparse_index("job_run_id"),
     )
 
     client_id: Mapped[UUID]
@@ -149,7 +149,7 @@ class ToolCall(TenantRow):
         belongs_to("run_steps", "step_id"),
         index("run_id", "position", unique=True),
         index("step_id"),
-        index("id", "approval", postgresql_where=text("approval IS NOT NULL")),
+        sparse_index("id", "approval", having="approval"),
     )
 
     client_id: Mapped[UUID]

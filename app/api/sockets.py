@@ -17,6 +17,7 @@ from app.api.cleaning import read_json, write_json
 from app.api.cors import is_from_another_site
 from app.api.errors import format_error, format_errors
 from app.api.pipeline import Answer, Operation, Parameters
+from app.core.background import Tasks
 from app.core.context import Runtime
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import begin_request
@@ -58,7 +59,7 @@ class Socket:
         self._websocket = websocket
         self._runtime: Runtime = websocket.app.state.runtime
         self._wanted: dict[str, asyncio.Task[None]] = {}
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = Tasks()
         """Also the mutations that the client has given up on."""
 
     async def serve(self) -> None:
@@ -138,9 +139,7 @@ class Socket:
         except AppError as error:
             await self._send(type="error", id=id, payload=format_errors(error))
             return
-        task = self._wanted[id] = asyncio.create_task(self._operate(id, payload))
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        self._wanted[id] = self._running.start(self._operate(id, payload))
 
     async def _operate(self, id: str, payload: dict[str, Any]) -> None:
         begin_request()

@@ -5,7 +5,7 @@ process for the next batch, so that it costs the request no round trip; a crash 
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +16,7 @@ from app.audit.models import ActivityKind, UsageKind
 from app.audit.origin import Origin
 from app.audit.usage import store_records
 from app.core import fence
+from app.core.background import Tasks
 from app.core.caller import Caller
 from app.core.database import Database, Tx, is_outage
 from app.core.errors import AppError
@@ -57,7 +58,7 @@ class Meter:
         self._db = db
         self._queues: dict[UUID, _Queue] = {}
         self._lanes = asyncio.Semaphore(LANES)
-        self._writes: set[asyncio.Task[None]] = set()
+        self._writes = Tasks()
 
     async def charge(
         self, caller: Caller, kind: UsageKind, origin: Origin, sent: Iterable[str] = (), returned: Iterable[str] = ()
@@ -68,7 +69,7 @@ class Meter:
 
     async def store(self, caller: Caller, record: Record, along: Callable[[Tx], Awaitable[None]]) -> None:
         """Store a model call now, in one transaction with `along`, even if whoever waits for this is cancelled."""
-        await asyncio.shield(self._start(self._store(caller, record, along)))
+        await asyncio.shield(self._writes.start(self._store(caller, record, along)))
 
     async def keep_flushing(self) -> None:
         while True:
@@ -79,15 +80,13 @@ class Meter:
         """Returns when each row so far has been stored, or its attempt has failed."""
         with suppress(TimeoutError):
             async with asyncio.timeout(CLOSE_SECONDS):
-                await self._finish_writes()
+                await self._writes.finish()
                 self._start_draining()
-                await self._finish_writes()
+                await self._writes.finish()
 
     async def close(self) -> None:
         await self.flush()
-        for task in self._writes:
-            task.cancel()
-        await asyncio.gather(*self._writes, return_exceptions=True)
+        await self._writes.cancel()
         if lost := sum(len(queue.records) for queue in self._queues.values()):
             log.error("Usage records were lost at shutdown", count=lost)
 
@@ -109,20 +108,10 @@ class Meter:
         else:
             log.error("A usage record was dropped, as too many wait for the database", org_id=str(caller.org_id))
 
-    def _start(self, write: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(write)
-        self._writes.add(task)
-        task.add_done_callback(self._writes.discard)
-        return task
-
-    async def _finish_writes(self) -> None:
-        if self._writes:
-            await asyncio.wait(self._writes)
-
     def _start_draining(self) -> None:
         for queue in self._queues.values():
             if queue.draining is None or queue.draining.done():
-                queue.draining = self._start(self._drain(queue))
+                queue.draining = self._writes.start(self._drain(queue))
 
     async def _drain(self, queue: _Queue) -> None:
         """Rows leave the queue once they are stored, so that an outage only delays them. Newer ones wait their turn."""

@@ -9,10 +9,10 @@ from decimal import Decimal
 from enum import StrEnum
 from uuid import UUID
 
-from sqlalchemy import Index, Numeric, text
+from sqlalchemy import Index, Numeric
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.retention import Expiry, RetentionType
 from app.core.sealing import Sealed
@@ -54,10 +54,11 @@ class UsageKind(StrEnum):
     UPLOAD = "UPLOAD"
     FILE_OBSERVE = "FILE_OBSERVE"
     IMPORT = "IMPORT"
+    SYNC = "SYNC"
 
 
 def _listed_by(*columns: str) -> list[Index]:
-    return [index(column, "id", postgresql_where=text(f"{column} IS NOT NULL")) for column in columns]
+    return [sparse_index(column, "id") for column in columns]
 
 
 class Activity(TenantRow):

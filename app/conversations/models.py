@@ -3,10 +3,9 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Store
 from app.core.retention import Expiry, RetentionType
 from app.core.sealing import Sealed, SealedJson
@@ -41,9 +40,9 @@ class Conversation(TenantRow):
         index("client_id", "id"),
         index("agent_id"),
         belongs_to("team_runs", "team_run_id"),
-        index("team_run_id", postgresql_where=text("team_run_id IS NOT NULL")),
+        sparse_index("team_run_id"),
         belongs_to("job_runs", "job_run_id"),
-        index("job_run_id", postgresql_where=text("job_run_id IS NOT NULL")),
+        sparse_index("job_run_id"),
     )
 
     client_id: Mapped[UUID]
@@ -74,7 +73,7 @@ class Message(TenantRow):
         belongs_to("conversations", "conversation_id"),
         belongs_to("runs", "run_id"),
         index("conversation_id", "position", unique=True),
-        index("run_id", postgresql_where=text("run_id IS NOT NULL")),
+        sparse_index("run_id"),
     )
 
     client_id: Mapped[UUID]

@@ -8,24 +8,40 @@ from typing import Any
 from app.core.logs import log, log_ids, log_under
 
 
+class Tasks(set[asyncio.Task[None]]):
+    """Those that are still running. The event loop would not keep them from the garbage collector."""
+
+    def start(self, work: Coroutine[Any, Any, None], context: Context | None = None) -> asyncio.Task[None]:
+        self.add(task := asyncio.create_task(work, context=context))
+        task.add_done_callback(self.discard)
+        return task
+
+    async def finish(self) -> None:
+        """Giving up on the wait leaves them running."""
+        if self:
+            await asyncio.wait(self)
+
+    async def cancel(self) -> None:
+        for task in self:
+            task.cancel()
+        await asyncio.gather(*self, return_exceptions=True)
+
+
 class Background:
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         context = Context()  # not the starter's, which may hold a tenant's key
         context.run(log_under, **log_ids())
-        task = asyncio.create_task(work, context=context)
-        self._tasks.add(task)
-        task.add_done_callback(self._forget, context=context)
+        task = self._tasks.start(work, context)
+        task.add_done_callback(_log_failure, context=context)
         return task
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and task.exception():
-            log.error("Background work failed", exc_info=task.exception())
-
     async def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.cancel()
+
+
+def _log_failure(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and task.exception():
+        log.error("Background work failed", exc_info=task.exception())

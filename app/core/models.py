@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     func,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.types import UserDefinedType
@@ -112,3 +113,8 @@ def came_from(table: str, column: str) -> ForeignKeyConstraint:
 def index(*columns: str, unique: bool = False, **options: Any) -> Index:
     """An index led by `org_id`, as every key is."""
     return Index(None, "org_id", *columns, unique=unique, **options)
+
+
+def sparse_index(*columns: str, having: str | None = None) -> Index:
+    """An index of only the rows that have a value in the first column, or else in the column `having`."""
+    return index(*columns, postgresql_where=text(f"{having or columns[0]} IS NOT NULL"))

@@ -1,10 +1,9 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, came_from, index
+from app.core.models import TenantRow, belongs_to, came_from, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.sealing import Sealed, SealedBytes
 
@@ -29,7 +28,7 @@ class File(TenantRow):
         belongs_to("agents", "agent_id"),
         index("end_user_id", "id"),
         index("agent_id"),
-        index("run_id", postgresql_where=text("run_id IS NOT NULL")),
+        sparse_index("run_id"),
     )
 
     client_id: Mapped[UUID]

@@ -12,6 +12,7 @@ from app.core.context import Context
 from app.core.errors import AppError
 from app.core.json_text import texts_in_json
 from app.core.pacing import share_interpreter
+from app.core.stretches import breaks_after, stretches
 from app.core.suppression import Suppressions
 from app.imports.analysis import Analysis, ItemTexts, Texts
 from app.imports.models import Import
@@ -23,7 +24,7 @@ BATCH_ROWS = 500
 BATCH_BYTES = 2**22
 """A transaction's worth. The space's other writers, and an erasure, wait for one."""
 
-_GAPS = [re.compile(r".*\n", re.DOTALL), re.compile(r".*\s", re.DOTALL), re.compile(r".*\W", re.DOTALL)]
+_GAPS = breaks_after(r"\n", r"\s", r"\W")
 _PLAIN_ID = re.compile(r"[!-~]{1,100}")
 
 
@@ -152,11 +153,4 @@ class Batcher:
 
 def _pieces(text: str, longest: int) -> Iterator[str]:
     """Cut between lines where it can be, and else between words. None is blank."""
-    start = 0
-    while start < len(text):
-        end = start + longest
-        if end < len(text):
-            end = next((found.end() for gap in _GAPS if (found := gap.match(text, start + longest // 2, end))), end)
-        if not (piece := text[start:end]).isspace():
-            yield piece
-        start = end
+    return (piece for start, stop in stretches(text, longest, _GAPS) if (piece := text[start:stop]).strip())

@@ -3,11 +3,11 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import LargeBinary, Uuid, text
+from sqlalchemy import LargeBinary, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, came_from, index, now
+from app.core.models import TenantRow, belongs_to, came_from, index, now, sparse_index
 from app.core.registry import Erasure, Store
 from app.files.models import Chunk
 
@@ -114,8 +114,8 @@ class ImportMark(TenantRow):
         came_from("memories", "memory_id"),
         index("import_id", "id"),
         index("item_hash"),
-        index("conversation_id", postgresql_where=text("conversation_id IS NOT NULL")),
-        index("memory_id", postgresql_where=text("memory_id IS NOT NULL")),
+        sparse_index("conversation_id"),
+        sparse_index("memory_id"),
     )
 
     import_id: Mapped[UUID]

@@ -22,8 +22,8 @@ from tokenizers import Tokenizer
 
 from app.inference.fillers import Fillers
 from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
+from app.settings import DEFAULT_EMBEDDER
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # With its two markers a window has 128 tokens, the length that sentence models are trained on.
 WINDOW_TOKENS = 126
 # A short sentence on a boundary is whole in one of the two windows.
@@ -55,7 +55,7 @@ class LocalEmbedder:
         self._wide_session = _open_session(folder / GRAPH, threads=2) if self._cores > 1 else self._session
         self._at_work = 0
         # Only for the model on which it was measured.
-        self._fillers = Fillers(self._tokenizer) if model == DEFAULT_MODEL else None
+        self._fillers = Fillers(self._tokenizer) if model == DEFAULT_EMBEDDER else None
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
         self._documents = ThreadPoolExecutor(self._cores, "embed-document", _lower_thread_priority)
 

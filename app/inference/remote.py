@@ -18,12 +18,12 @@ from app.core.context import Context
 from app.core.logs import log
 from app.inference.bindings import Binding
 from app.inference.calls import Call, Handler, ProviderError
+from app.inference.local import Vectors
 from app.inference.models import Capability, EmbeddingModel
 from app.inference.policy import Route
 
 MAX_DIMENSIONS = 16_000  # the most that pgvector stores
 
-Vectors = NDArray[np.float32]
 Rows = list[Vectors | None]
 
 # The statuses that one text can cause. llama.cpp answers 500 to a text that is too long.

@@ -17,6 +17,14 @@ CANDIDATES = 200
 NEIGHBOURS = 2
 
 
+def distance_to(vector: NDArray[np.float32]) -> ColumnElement[float]:
+    """The cosine of a memory's nearest chunk, negated."""
+    chunk = func.unnest(Memory.vectors).column_valued("chunk")
+    return select(
+        func.min(chunk.op("<#>", return_type=Float)(literal(HalfVector(vector), HalfVec())))
+    ).scalar_subquery()
+
+
 async def index_candidates(
     tx: Tx,
     space: Space,
@@ -31,11 +39,7 @@ async def index_candidates(
     shared_terms = select(func.count(term.distinct())).where(term == any_(asked)).scalar_subquery()
     sources = [allowed.where(Memory.terms.overlap(asked)).order_by(shared_terms.desc(), Memory.position.desc())]
     if vector is not None:
-        chunk = func.unnest(Memory.vectors).column_valued("chunk")
-        distance = chunk.op("<#>", return_type=Float)(literal(HalfVector(vector), HalfVec()))
-        sources.append(
-            allowed.where(Memory.embedding_model == model).order_by(select(func.min(distance)).scalar_subquery())
-        )
+        sources.append(allowed.where(Memory.embedding_model == model).order_by(distance_to(vector)))
     # With what was stored around them, or two far-apart messages would be taken for neighbours.
     found = await tx.scalars(union(*sources))
     around = {position + step for position in found for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}

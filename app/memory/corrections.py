@@ -13,8 +13,8 @@ from app.core.models import now
 from app.memory import history
 from app.memory.models import Contradiction, Memory, MemoryKind, Space, Supersession
 from app.memory.service import begin_change
-from app.memory.spaces import list_spaces
-from app.tenancy.scope import Scope, resolve_scope
+from app.memory.spaces import list_space_ids
+from app.tenancy.scope import Scope
 
 
 class ContradictionStatus(StrEnum):
@@ -59,8 +59,7 @@ async def _state_end(tx: Tx, fact: Memory, at: datetime | None) -> Memory:
 
 
 async def select_contradictions(tx: Tx, scope: Scope, status: ContradictionStatus | None) -> Select[Contradiction]:
-    spaces = await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))
-    query = select(Contradiction).where(among(Contradiction.space_id, [space.id for space in spaces]))
+    query = select(Contradiction).where(among(Contradiction.space_id, await list_space_ids(tx, scope)))
     first_ended, second_ended = (
         exists().where(Memory.id == side, Memory.valid_to <= now())
         for side in (Contradiction.first_id, Contradiction.second_id)

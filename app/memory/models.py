@@ -4,12 +4,12 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import BigInteger, Integer, Uuid, text
+from sqlalchemy import BigInteger, Integer, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 from sqlalchemy.types import UserDefinedType
 
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.retention import Expiry, RetentionType
 from app.core.sealing import Sealed, SealedJson
@@ -52,9 +52,9 @@ class Space(TenantRow):
         belongs_to("end_users", "end_user_id"),
         belongs_to("agents", "agent_id"),
         belongs_to("team_runs", "team_run_id"),
-        index("team_run_id", postgresql_where=text("team_run_id IS NOT NULL")),
+        sparse_index("team_run_id"),
         belongs_to("member_teams", "team_id"),
-        index("team_id", postgresql_where=text("team_id IS NOT NULL")),
+        sparse_index("team_id"),
         index("end_user_id", "agent_id", "client_id", "team_run_id", "team_id", **_UNIQUE_WITH_NULLS),
         index("agent_id"),
     )
@@ -105,15 +105,15 @@ class Memory(TenantRow):
         belongs_to("messages", "source_message_id"),
         belongs_to("end_users", "author_id"),
         belongs_to("files", "file_id"),
-        index("file_id", postgresql_where=text("file_id IS NOT NULL")),
-        index("author_id", postgresql_where=text("author_id IS NOT NULL")),
+        sparse_index("file_id"),
+        sparse_index("author_id"),
         belongs_to("sync_events", "sync_event_id"),
-        index("sync_event_id", postgresql_where=text("sync_event_id IS NOT NULL")),
+        sparse_index("sync_event_id"),
         index("space_id", "position", unique=True),
         index("space_id", "version"),
-        index("source_message_id", postgresql_where=text("source_message_id IS NOT NULL")),
-        index("superseded_by_id", postgresql_where=text("superseded_by_id IS NOT NULL")),
-        index("space_id", "text_hash", postgresql_where=text("text_hash IS NOT NULL")),
+        sparse_index("source_message_id"),
+        sparse_index("superseded_by_id"),
+        sparse_index("space_id", "text_hash", having="text_hash"),
     )
 
     client_id: Mapped[UUID]
@@ -185,12 +185,12 @@ class FactSource(OfSpace, TenantRow):
         belongs_to("files", "file_id"),
         belongs_to("end_users", "author_id"),
         belongs_to("sync_events", "sync_event_id"),
-        index("sync_event_id", postgresql_where=text("sync_event_id IS NOT NULL")),
-        index("connection_id", postgresql_where=text("connection_id IS NOT NULL")),
+        sparse_index("sync_event_id"),
+        sparse_index("connection_id"),
         index("memory_id"),
-        index("message_id", postgresql_where=text("message_id IS NOT NULL")),
-        index("file_id", postgresql_where=text("file_id IS NOT NULL")),
-        index("author_id", postgresql_where=text("author_id IS NOT NULL")),
+        sparse_index("message_id"),
+        sparse_index("file_id"),
+        sparse_index("author_id"),
     )
 
     memory_id: Mapped[UUID]

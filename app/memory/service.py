@@ -32,9 +32,9 @@ from app.memory.filters import hash_tags
 from app.memory.models import Memory, MemoryBatch, MemoryKind, Space
 from app.memory.ranking import terms_of
 from app.memory.sources import Source, release_facts, store_sources
-from app.memory.spaces import list_spaces, lock_spaces, open_space, owners_of, take_versions
+from app.memory.spaces import list_space_ids, lock_spaces, open_scope, open_space, owners_of, take_versions
 from app.tenancy.models import EndUser
-from app.tenancy.scope import Scope, ensure_end_user, resolve_scope
+from app.tenancy.scope import Scope, resolve_scope
 
 OFF_LOOP_CHARACTERS = 5_000
 
@@ -65,9 +65,7 @@ async def add_facts(tx: Tx, scope: Scope, facts: Sequence[NewFact], idempotency_
     tx.limits.check_label("idempotencyKey", idempotency_key)
     async for number, fact in paced(enumerate(facts)):
         check_fields(tx.limits, f"memories[{number}].", vars(fact))
-    place = await resolve_scope(tx, scope, writing=True, for_facts=True)
-    space = await open_space(tx, place, for_facts=True)
-    writer_id = space.end_user_id or (await ensure_end_user(tx, place) if place.ref else None)
+    space, writer_id = await open_scope(tx, scope)
     if idempotency_key is None:
         return await store_facts(tx, space, writer_id, facts)
 
@@ -207,8 +205,8 @@ async def delete_memory(tx: Tx, memory_id: UUID) -> None:
 
 async def delete_in_scope(tx: Tx, scope: Scope, memory_id: UUID) -> None:
     """For a model's tool. The end user may see their memories with every agent, but one agent may not."""
-    spaces = await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))
-    if (await tx.get_row(Memory, memory_id)).space_id not in {space.id for space in spaces}:
+    space_ids = await list_space_ids(tx, scope)
+    if (await tx.get_row(Memory, memory_id)).space_id not in space_ids:
         raise not_found(Memory.__store__.noun)
     await delete_memory(tx, memory_id)
 

@@ -9,19 +9,16 @@ from app.core.database import Tx
 from app.core.prepared import Prepared
 from app.memory.embedding import schedule_embedding
 from app.memory.models import Space
-from app.tenancy.models import EndUser, Membership, SpaceKind
-from app.tenancy.scope import Place, ensure_end_user, require_membership
+from app.tenancy.models import Membership, SpaceKind
+from app.tenancy.scope import END_USER_ID, Place, Scope, ensure_end_user, require_membership, resolve_scope
 
 _OF_AGENT = select(Space.__table__).where(Space.agent_id == bindparam("agent"), Space.client_id == bindparam("client"))
-_END_USER = select(EndUser.id).where(
-    EndUser.ref_hash == bindparam("ref_hash"), EndUser.client_id == bindparam("client")
-)
 _OF_MEMBERS = select(Space.__table__).where(
     Space.agent_id.is_(None), Space.client_id == bindparam("client"), Space.team_run_id.is_(None)
 )
 _IS_PERSONAL, _IS_SHARED = Space.end_user_id == bindparam("member"), Space.end_user_id.is_(None)
 _QUERIES = {
-    SpaceKind.END_USER: _OF_AGENT.where(Space.end_user_id == _END_USER.scalar_subquery()),
+    SpaceKind.END_USER: _OF_AGENT.where(Space.end_user_id == END_USER_ID.scalar_subquery()),
     SpaceKind.SHARED_AGENT: _OF_AGENT.where(_IS_SHARED),
     SpaceKind.TEAM_RUN: select(Space.__table__).where(Space.team_run_id == bindparam("team_run")),
     SpaceKind.PERSONAL: _OF_MEMBERS.where(_IS_PERSONAL),
@@ -104,6 +101,17 @@ async def open_space(tx: Tx, place: Place, *, for_facts: bool = False) -> Space:
         }
         await tx.execute(insert(Space).on_conflict_do_nothing(), values)
     return space
+
+
+async def list_space_ids(tx: Tx, scope: Scope) -> list[UUID]:
+    return [space.id for space in await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))]
+
+
+async def open_scope(tx: Tx, scope: Scope) -> tuple[Space, UUID | None]:
+    """Lock the space that the scope's facts go to, and say which end user is writing."""
+    place = await resolve_scope(tx, scope, writing=True, for_facts=True)
+    space = await open_space(tx, place, for_facts=True)
+    return space, space.end_user_id or (await ensure_end_user(tx, place) if place.ref else None)
 
 
 async def open_shared_space(tx: Tx, team_id: UUID | None) -> Space:

@@ -20,15 +20,16 @@ _REF = re.compile(r"[!-~]{1,200}")
 
 NO_MEMBER = EndUser.client_id != EndUser.org_id
 """Leaves out the end users that stand for members."""
+END_USER_ID = select(EndUser.id).where(
+    EndUser.ref_hash == bindparam("ref_hash"), EndUser.client_id == bindparam("client")
+)
 
 _IS_REMOVED = Prepared(select(Member.id).where(Member.id == bindparam("member"), Member.removed_at.is_not(None)))
 _FIND_MEMBERSHIP = Prepared(
     select(Membership.id).where(Membership.team_id == bindparam("team"), Membership.member_id == bindparam("member"))
 )
 _FIND_AGENT = Prepared(select(Agent.client_id, Agent.memory_sharing).where(Agent.id == bindparam("id")))
-_FIND_END_USER = Prepared(
-    select(EndUser.id).where(EndUser.ref_hash == bindparam("ref_hash"), EndUser.client_id == bindparam("client_id"))
-)
+_FIND_END_USER = Prepared(END_USER_ID)
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,7 +170,7 @@ async def _infer_client(tx: Tx, ref_hash: bytes | None, *, exactly: bool) -> UUI
 
 
 async def find_end_user_id(tx: Tx, place: Place) -> UUID | None:
-    found = await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client_id=place.client_id)
+    found = await _FIND_END_USER.first(tx, ref_hash=place.ref_hash, client=place.client_id)
     return cast(UUID, found.id) if found else None
 
 

@@ -11,6 +11,7 @@ from tests.support.learning import fact_texts, queue, settled, verdict
 from tests.support.members import ORGANIZATION, change_team, hire, new_team
 from tests.support.provider import RECONCILE, Hold
 from tests.support.syncs import choose, ended, feed, held, read, start, sync
+from tests.support.usage import records
 
 ALL = """{ memories(scope: {}, includeHistory: true) {
     nodes { text validTo supersededBy { text } syncEvent { kind sourceId connection { name } } } } }"""
@@ -40,6 +41,7 @@ async def test_resources_are_recallable_and_a_second_sync_writes_nothing(server,
     assert await sync(acme.admin, connection_id) == {"unchanged": 3}
     after = await server.dump(acme)
     assert {name for name in after if after[name] != before[name]} == {"connections", "syncs", "sync_items"}
+    assert [record["inputWords"] for record in await records(server, acme.admin, "kind: SYNC")] == [6, 2]
 
 
 async def test_a_changed_item_supersedes_and_a_vanished_one_ends_until_it_returns(acme, remote):

@@ -13,7 +13,8 @@ from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
 from app.inference import bert
-from app.inference.local import DEFAULT_MODEL, EmbedderUnavailable, LocalEmbedder
+from app.inference.local import EmbedderUnavailable, LocalEmbedder
+from app.settings import DEFAULT_EMBEDDER
 
 FILLER = "The committee reviewed the quarterly budget and postponed its decision on the new warehouse. "
 LONGEST_TEXT = (FILLER * 3_000)[:200_000]
@@ -26,14 +27,16 @@ def cache_dir(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="module")
 def embedder(cache_dir: Path) -> Iterator[LocalEmbedder]:
-    embedder = LocalEmbedder.load(DEFAULT_MODEL, cache_dir)
+    embedder = LocalEmbedder.load(DEFAULT_EMBEDDER, cache_dir)
     yield embedder
     embedder.close()
 
 
 @pytest.fixture(scope="module")
 def published() -> Path:
-    return Path(snapshot_download(DEFAULT_MODEL, allow_patterns=["config.json", "tokenizer.json", "onnx/model.onnx"]))
+    return Path(
+        snapshot_download(DEFAULT_EMBEDDER, allow_patterns=["config.json", "tokenizer.json", "onnx/model.onnx"])
+    )
 
 
 @pytest.fixture(scope="module")

@@ -36,6 +36,7 @@ publish_enum(
     RUN_CREATE="A `runCreate`, or a team run's step. Its input is the message; the reply is its model call's.",
     FILE_OBSERVE="A `fileObserve`, or the observing of a file as it is uploaded.",
     IMPORT="An import, counted when it ends. Its input is the messages and memories that it added.",
+    SYNC="A batch of items that a connection's sync stored. Its input is those that were new or changed.",
     UPLOAD="A `fileUpload`. Its words are not counted.",
 )
 

@@ -3,11 +3,11 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Text, func, text
+from sqlalchemy import Text, func
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import Kept, TenantRow, belongs_to, index
+from app.core.models import Kept, TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Acts, Erasure, Store
 from app.core.sealing import Sealed, SealedJson
 
@@ -87,8 +87,8 @@ class Delivery(TenantRow):
         belongs_to("end_users", "end_user_id"),
         belongs_to("agents", "agent_id"),
         index("endpoint_id", "id"),
-        index("endpoint_id", "due_at", postgresql_where=text("due_at IS NOT NULL")),
-        index("endpoint_id", "lease_id", postgresql_where=text("lease_id IS NOT NULL")),
+        sparse_index("endpoint_id", "due_at", having="due_at"),
+        sparse_index("endpoint_id", "lease_id", having="lease_id"),
         index("end_user_id"),
         index("agent_id"),
     )

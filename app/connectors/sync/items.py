@@ -14,8 +14,8 @@ from app.core.errors import AppError
 from app.core.json_text import mended, texts_in_json
 from app.core.limits import Limits
 from app.core.models import now
+from app.core.stretches import stretches
 from app.files.reading.passages import PASSAGE_CHARACTERS
-from app.knowledge.learning.cutting import spans
 
 _TITLES = ("title", "subject", "name")
 _CURSORS = ("nextCursor", "next_cursor", "nextPageToken", "next_page_token")
@@ -56,7 +56,7 @@ class Item:
     def passages(self) -> list[str]:
         """Each has the title, so that it can be understood alone."""
         text, title = "\n".join(_lines(self.data)), (self.title or "")[:_TITLE_CHARACTERS]
-        pieces = filter(None, (text[start:stop].strip() for start, stop in spans(text, PASSAGE_CHARACTERS)))
+        pieces = filter(None, (text[start:stop].strip() for start, stop in stretches(text, PASSAGE_CHARACTERS)))
         return [piece if title in piece else f"{title}\n{piece}" for piece in pieces]
 
 

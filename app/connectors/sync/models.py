@@ -7,7 +7,7 @@ from sqlalchemy import text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.connectors.models import OF_MEMBER_OR_ORGANIZATION
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.retention import Expiry, RetentionType
 from app.core.sealing import Sealed, SealedJson
@@ -108,7 +108,7 @@ class SyncEvent(OfSpace, TenantRow):
         belongs_to("spaces", "space_id"),
         belongs_to("end_users", "author_id"),
         index("space_id"),
-        index("author_id", postgresql_where=text("author_id IS NOT NULL")),
+        sparse_index("author_id"),
         index("connection_id", "id"),
         index("item_id"),
     )

@@ -6,12 +6,18 @@ from uuid import UUID
 
 from sqlalchemy import ColumnElement, SelectBase, delete, select, update
 
+from app.audit.meter import new_record
+from app.audit.models import UsageKind
+from app.audit.origin import Origin
+from app.audit.usage import store_records
 from app.connectors.models import Connection
 from app.connectors.sync.items import Item
 from app.connectors.sync.models import SyncEvent, SyncEventKind, SyncItem
 from app.core.database import Tx, among
 from app.core.models import new_id, now
+from app.core.pacing import paced
 from app.core.prepared import Inserter
+from app.core.words import count_words
 from app.memory import history, observers
 from app.memory.models import FactSource, Memory, MemoryKind, Space, Supersession
 from app.memory.service import store_memories
@@ -68,6 +74,8 @@ async def record_versions(tx: Tx, connection: Connection, space: Space, versions
         await end_versions(tx, successors, is_superseded=True)
     for tell in observers.OF_PASSAGES:
         await tell(tx, space, passages)
+    words = {"input_words": sum([count_words(each.text) async for each in paced(passages)]), "output_words": 0}
+    await store_records(tx, [new_record(tx.caller, UsageKind.SYNC, Origin.of(connection)) | words])
 
 
 async def end_versions(tx: Tx, event_ids: Collection[UUID], *, is_superseded: bool) -> None:

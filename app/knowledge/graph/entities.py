@@ -17,10 +17,11 @@ from app.knowledge.graph.drafts import NewAlias, NewEntity, check_description
 from app.knowledge.graph.models import ROLES, Alias, AliasOrigin, AliasSource, Commitment, Entity, EntityKind, Mention
 from app.knowledge.graph.moving import move_mentions
 from app.knowledge.graph.resolution import Known
-from app.knowledge.graph.statements import adopt_fact, open_scope
+from app.knowledge.graph.statements import adopt_fact
 from app.knowledge.graph.writer import GraphWriter
 from app.memory.models import Memory, Space
 from app.memory.service import require_changeable
+from app.memory.spaces import open_scope
 from app.tenancy.scope import Scope
 
 

@@ -24,8 +24,6 @@ from app.knowledge.graph.models import (
 )
 from app.memory.history import Moment
 from app.memory.models import Memory
-from app.memory.spaces import list_spaces
-from app.tenancy.scope import Scope, resolve_scope
 
 
 def holds(fact_id: Any, moment: Moment) -> ColumnElement[bool]:
@@ -40,10 +38,6 @@ def is_mentioned(moment: Moment) -> ColumnElement[bool]:
 
 def time_of(moment: Moment) -> datetime:
     return min(filter(None, (moment.as_of, moment.known_at)), default=None) or now()
-
-
-async def list_space_ids(tx: Tx, scope: Scope) -> list[UUID]:
-    return [space.id for space in await list_spaces(tx, await resolve_scope(tx, scope, writing=False, for_facts=True))]
 
 
 def select_entities(

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Integer, text
+from sqlalchemy import Integer
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, index
+from app.core.models import TenantRow, belongs_to, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.sealing import Sealed
 from app.memory.models import HalfVec, OfSpace
@@ -72,10 +72,10 @@ class Mention(OfSpace, TenantRow):
         belongs_to("memories", "fact_id"),
         belongs_to("end_users", "author_id"),
         belongs_to("fact_sources", "source_id"),
-        index("source_id", postgresql_where=text("source_id IS NOT NULL")),
+        sparse_index("source_id"),
         index("entity_id", "fact_id"),
         index("fact_id"),
-        index("author_id", postgresql_where=text("author_id IS NOT NULL")),
+        sparse_index("author_id"),
     )
 
     entity_id: Mapped[UUID]
@@ -104,7 +104,7 @@ class Alias(OfSpace, TenantRow):
         belongs_to("entities", "entity_id"),
         index("entity_id", "text_hash", "kind", "origin", unique=True),
         index("space_id", "text_hash"),
-        index("space_id", "version", postgresql_where=text("version IS NOT NULL")),
+        sparse_index("space_id", "version", having="version"),
     )
 
     entity_id: Mapped[UUID]

@@ -7,11 +7,12 @@ from app.core.context import Context
 from app.core.database import among
 from app.core.errors import invalid
 from app.knowledge.graph.aliases import hash_alias, hash_words
-from app.knowledge.graph.listings import list_space_ids, select_entities
+from app.knowledge.graph.listings import select_entities
 from app.knowledge.graph.models import Alias, Entity, EntityKind
 from app.memory.history import Moment
 from app.memory.models import HalfVec
 from app.memory.recall import embed_question, find_asking_embedder
+from app.memory.spaces import list_space_ids
 from app.tenancy.scope import Scope
 
 EXACT_SCORE = 3

@@ -34,8 +34,8 @@ from app.knowledge.graph.writer import GraphWriter
 from app.memory import history
 from app.memory.models import Memory, MemoryKind, Space
 from app.memory.service import NewFact, add_facts, delete_memory, require_changeable, update_memory
-from app.memory.spaces import open_space
-from app.tenancy.scope import Scope, ensure_end_user, resolve_scope
+from app.memory.spaces import open_scope
+from app.tenancy.scope import Scope
 
 S = TypeVar("S", bound=AnyStatement)
 
@@ -55,13 +55,6 @@ class Basis:
             raise invalid("With `factId` the times are that fact's. Leave out `validFrom` and `validTo`.")
         if self.valid_to and self.valid_to < (self.valid_from or now()):
             raise invalid("`validTo` is before `validFrom`, which is now by default. Give an earlier `validFrom`.")
-
-
-async def open_scope(tx: Tx, scope: Scope) -> tuple[Space, UUID | None]:
-    """Lock the space that the scope's facts go to, and say which end user is writing."""
-    place = await resolve_scope(tx, scope, writing=True, for_facts=True)
-    space = await open_space(tx, place, for_facts=True)
-    return space, space.end_user_id or (await ensure_end_user(tx, place) if place.ref else None)
 
 
 async def adopt_fact(tx: Tx, space: Space, fact_id: UUID) -> None:

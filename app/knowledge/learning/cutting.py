@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from app.core.stretches import stretches
 from app.knowledge.learning.models import Voice
 
 MOST_PARTS = 20
 CONTEXT_CHARACTERS = 600
 """How much a model is shown of a text that only gives context."""
-
-_BREAKS = ("\n", ". ", "。", "? ", "! ", " ")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def cut(pieces: Iterable[Piece], characters: int) -> Iterator[list[dict[str, Any
     size = count = 0
     for piece in pieces:
         columns = {name: value for name, value in vars(piece).items() if name != "text"}
-        for start, stop in spans(piece.text, characters) if piece.voice.teaches else [(0, None)]:
+        for start, stop in stretches(piece.text, characters) if piece.voice.teaches else [(0, None)]:
             if piece.voice is not Voice.RECALLED:  # kept, but never sent
                 length = min(len(piece.text), CONTEXT_CHARACTERS) if stop is None else stop - start
                 if count and (size + length > characters or count == MOST_PARTS):
@@ -46,15 +45,3 @@ def cut(pieces: Iterable[Piece], characters: int) -> Iterator[list[dict[str, Any
 def _if_it_teaches(parts: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     if any(part["voice"].teaches for part in parts):
         yield parts
-
-
-def spans(text: str, characters: int) -> list[tuple[int, int | None]]:
-    """Stretches that cover the text, each ending at the best break in its second half."""
-    found: list[tuple[int, int | None]] = []
-    start = 0
-    while len(text) - start > characters:
-        end = start + characters
-        breaks = (at + len(mark) for mark in _BREAKS if (at := text.rfind(mark, start + characters // 2, end)) >= 0)
-        found.append((start, stop := next(breaks, end)))
-        start = stop
-    return [*found, (start, len(text))]

@@ -2,11 +2,11 @@ from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
 
-from sqlalchemy import Uuid, text
+from sqlalchemy import Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.models import TenantRow, belongs_to, came_from, index
+from app.core.models import TenantRow, belongs_to, came_from, index, sparse_index
 from app.core.registry import Erasure, Store
 from app.core.retention import Expiry, RetentionType
 from app.core.sealing import SealedJson
@@ -56,12 +56,12 @@ class Exchange(TenantRow):
         belongs_to("files", "file_id"),
         belongs_to("end_users", "end_user_id"),
         belongs_to("sync_events", "sync_event_id"),
-        index("sync_event_id", postgresql_where=text("sync_event_id IS NOT NULL")),
+        sparse_index("sync_event_id"),
         index("status", "is_bulk", "id", postgresql_include=["space_id"]),
         index("space_id"),
         index("end_user_id", "id"),
-        index("conversation_id", postgresql_where=text("conversation_id IS NOT NULL")),
-        index("file_id", postgresql_where=text("file_id IS NOT NULL")),
+        sparse_index("conversation_id"),
+        sparse_index("file_id"),
     )
 
     client_id: Mapped[UUID]
@@ -111,9 +111,9 @@ class ExchangePart(TenantRow):
         belongs_to("file_passages", "passage_id"),
         index("exchange_id", "position"),
         index("end_user_id", "fingerprint"),
-        index("message_id", postgresql_where=text("message_id IS NOT NULL")),
-        index("memory_id", postgresql_where=text("memory_id IS NOT NULL")),
-        index("passage_id", postgresql_where=text("passage_id IS NOT NULL")),
+        sparse_index("message_id"),
+        sparse_index("memory_id"),
+        sparse_index("passage_id"),
     )
 
     client_id: Mapped[UUID]

@@ -10,8 +10,7 @@ from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
-from pgvector import HalfVector
-from sqlalchemy import Float, Select, func, literal, or_, select
+from sqlalchemy import Select, or_, select
 
 from app.core.context import Context
 from app.core.database import Tx, among
@@ -20,8 +19,9 @@ from app.inference.gateway import Gateway, Origin
 from app.knowledge.learning.grounding import Fact, stems
 from app.knowledge.learning.models import Exchange
 from app.knowledge.learning.sending import Shown
+from app.memory.candidates import distance_to
 from app.memory.history import PRESENT
-from app.memory.models import FactSource, HalfVec, Memory, MemoryKind
+from app.memory.models import FactSource, Memory, MemoryKind
 
 NEAREST = 5
 LEAST_COSINE = 0.2
@@ -105,8 +105,6 @@ async def _read(tx: Tx, query: Select[*tuple[Any, ...]]) -> list[Known]:
 
 
 async def _nearest(tx: Tx, query: Select[*tuple[Any, ...]], vector: NDArray[np.float32]) -> dict[Known | int, float]:
-    chunk = func.unnest(Memory.vectors).column_valued("chunk")
-    negated = select(func.min(chunk.op("<#>", return_type=Float)(literal(HalfVector(vector), HalfVec()))))
-    distance = negated.scalar_subquery().label("distance")
+    distance = distance_to(vector).label("distance")
     rows = await tx.execute(query.add_columns(distance).order_by(distance).limit(NEAREST))
     return {Known(*row[:-1]): -row.distance for row in rows}

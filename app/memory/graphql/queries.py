@@ -22,16 +22,7 @@ publish_enum(
     HYBRID="By meaning and by words.",
     TEXT="By words alone, because no embedder was usable.",
 )
-publish_enum(
-    Signal,
-    "One reason for a hit's score.",
-    MEANING="Its embedding is near the question's.",
-    WORDS="It shares rare words with the question.",
-    CONTEXT="The messages around it match the question.",
-    SPEAKER="The question names its speaker.",
-    DATE="Its time fits the question.",
-    PRIOR="Memories of its form and length tend to hold answers.",
-)
+publish_enum(Signal, "One reason for a hit's score.", **{signal.name: signal.value for signal in Signal})
 
 
 @strawberry.input(name="MemoryFilter", description="Which memories to consider. All the given conditions must hold.")

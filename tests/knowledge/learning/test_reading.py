@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.knowledge.learning.cutting import spans
+from app.core.stretches import stretches
 from app.knowledge.learning.dates import resolve_dates
 from app.knowledge.learning.extraction import read_claims
 from app.knowledge.learning.names import find_names
@@ -159,7 +159,7 @@ def test_names_addresses_and_numbers_are_found_with_no_model():
 
 
 @given(st.text("ab .\n"), st.integers(2, 12))
-def test_spans_are_bounded_and_cover_the_text(text, characters):
-    pieces = [text[start:stop] for start, stop in spans(text, characters)]
+def test_stretches_are_bounded_and_cover_the_text(text, characters):
+    pieces = [text[start:stop] for start, stop in stretches(text, characters)]
 
     assert "".join(pieces) == text and max(map(len, pieces)) <= characters

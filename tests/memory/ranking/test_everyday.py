@@ -2,9 +2,9 @@
 
 import pytest
 
-from app.inference.local import DEFAULT_MODEL, LocalEmbedder
+from app.inference.local import LocalEmbedder
 from app.memory.ranking import embedding_text
-from app.settings import Settings
+from app.settings import DEFAULT_EMBEDDER, Settings
 from tests.memory.ranking import spaces
 from tests.memory.ranking.spaces import ask, entry, index_of
 
@@ -70,7 +70,7 @@ ABOUT_CHAT = {
 
 @pytest.fixture(scope="module")
 def first_hit():
-    embedder = LocalEmbedder.load(DEFAULT_MODEL, Settings().cache_dir)
+    embedder = LocalEmbedder.load(DEFAULT_EMBEDDER, Settings().cache_dir)
 
     async def search(memories, question, conversation=None):
         embedded = await embedder.embed_documents([embedding_text(text, speaker) for speaker, text in memories])

@@ -16,12 +16,13 @@ from app.knowledge.graph.graphql.types import (
     Relationship,
     Statement,
 )
-from app.knowledge.graph.listings import Statements, list_space_ids, select_entities
+from app.knowledge.graph.listings import Statements, select_entities
 from app.knowledge.graph.models import EntityKind
 from app.knowledge.graph.neighbourhood import find_neighbourhood
 from app.knowledge.graph.search import search_entities
 from app.memory.graphql.queries import AsOf, IncludeHistory, KnownAt
 from app.memory.history import Moment
+from app.memory.spaces import list_space_ids
 from app.tenancy.graphql.types import ScopeInput
 
 S = TypeVar("S", bound=Statement)

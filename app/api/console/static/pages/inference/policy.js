@@ -1,14 +1,14 @@
-import { call, mutate } from "../../lib/api.js";
+import { call } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { ago, count, time } from "../../lib/format.js";
 import { href, refresh } from "../../lib/router.js";
+import { change } from "../../ui/actions.js";
 import { button } from "../../ui/button.js";
 import { checkField } from "../../ui/fields.js";
 import { form, invalid } from "../../ui/form.js";
 import { badge, card, facts, notice, pageHeader } from "../../ui/layout.js";
 import { view } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
-import { toast } from "../../ui/toast.js";
 import { MODELS, MODEL_COLUMN, isRefused, lacksEvidence, modelsIn, stateBadge, stateColumn } from "./parts/standing.js";
 
 const REPORT = `{ inferencePrivacy { enforced lastRouteViolationAt ${MODELS}
@@ -24,9 +24,7 @@ const switchesOf = (policy) => ({
 const strictness = (switches) => Object.values(switches).filter(Boolean).length;
 
 async function save(switches, message) {
-  await mutate("inferencePolicySet", switches);
-  toast(message);
-  refresh();
+  await change("inferencePolicySet", switches, message);
 }
 
 function alarms(report) {

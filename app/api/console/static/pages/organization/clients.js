@@ -2,13 +2,14 @@ import { mutate } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { time } from "../../lib/format.js";
 import { href, navigate } from "../../lib/router.js";
+import { change } from "../../ui/actions.js";
 import { button } from "../../ui/button.js";
 import { formDialog } from "../../ui/dialog.js";
 import { linesField, textField } from "../../ui/fields.js";
 import { card, facts, pageHeader } from "../../ui/layout.js";
 import { PAGE, pagedTable } from "../../ui/table.js";
 import { keysCard, showKey } from "./parts/keys.js";
-import { change, getRecord } from "./parts/records.js";
+import { getRecord } from "./parts/records.js";
 
 const PATH = "organization/clients";
 const CLIENT = "name allowedOrigins createdAt";

@@ -1,13 +1,13 @@
 import { h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
 import { href } from "../../lib/router.js";
+import { change } from "../../ui/actions.js";
 import { button } from "../../ui/button.js";
 import { confirm, formDialog } from "../../ui/dialog.js";
 import { choiceField, textField } from "../../ui/fields.js";
 import { card, pageHeader } from "../../ui/layout.js";
 import { memberOptions } from "../../ui/scope.js";
 import { PAGE, pagedTable } from "../../ui/table.js";
-import { change } from "./parts/records.js";
 
 const TEAMS = `query(${PAGE.variables}) { memberTeams(${PAGE.arguments}) {
   ${PAGE.info} nodes { id name members { id name } } } }`;

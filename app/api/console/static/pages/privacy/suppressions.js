@@ -1,14 +1,13 @@
-import { mutate } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { time } from "../../lib/format.js";
 import { href } from "../../lib/router.js";
+import { change } from "../../ui/actions.js";
 import { button } from "../../ui/button.js";
 import { confirm } from "../../ui/dialog.js";
 import { checkField } from "../../ui/fields.js";
 import { filters, valuesIn } from "../../ui/form.js";
 import { badge, card, pageHeader } from "../../ui/layout.js";
 import { PAGE, pagedTable } from "../../ui/table.js";
-import { toast } from "../../ui/toast.js";
 import { subjectFilters, subjectIn } from "./parts/subject.js";
 
 const SUPPRESSIONS = `query($subject: SubjectInput, $includeLifted: Boolean!, ${PAGE.variables}) {
@@ -27,11 +26,7 @@ export default function suppressionsPage() {
       title: "Lift this suppression?",
       description: "Imports and syncs will be able to bring this person in again. Nothing that was erased comes back.",
       label: "Lift",
-      async action() {
-        await mutate("suppressionLift", { id });
-        toast("The suppression has been lifted.");
-        list.reload();
-      },
+      action: () => change("suppressionLift", { id }, "The suppression has been lifted.", () => list.reload()),
     });
 
   const list = pagedTable({

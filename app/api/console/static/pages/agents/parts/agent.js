@@ -1,14 +1,14 @@
 import { call, mutate } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
-import { href, navigate, refresh } from "../../../lib/router.js";
+import { href, navigate } from "../../../lib/router.js";
 import { viewer } from "../../../lib/viewer.js";
+import { change } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { confirm } from "../../../ui/dialog.js";
 import { checkField, compound, selectField, textAreaField, textField } from "../../../ui/fields.js";
 import { form } from "../../../ui/form.js";
 import { badge, card, facts, pageHeader } from "../../../ui/layout.js";
 import { table } from "../../../ui/table.js";
-import { toast } from "../../../ui/toast.js";
 import { storeCounts } from "../../privacy/parts/stores.js";
 import { levelOptions, toolTitle } from "./approval.js";
 
@@ -102,11 +102,7 @@ const settings = (agent) =>
       }),
       levelsField(agent.tools),
     ],
-    async submit(values) {
-      await mutate("agentUpdate", { id: agent.id, ...values });
-      toast("The agent has been saved.");
-      refresh();
-    },
+    submit: (values) => change("agentUpdate", { id: agent.id, ...values }, "The agent has been saved."),
   });
 
 async function remove({ id, name }) {

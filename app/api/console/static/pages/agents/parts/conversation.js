@@ -1,5 +1,4 @@
 import { call, mutate } from "../../../lib/api.js";
-import { h } from "../../../lib/dom.js";
 import { time } from "../../../lib/format.js";
 import { href, navigate, refresh } from "../../../lib/router.js";
 import { actionButton } from "../../../ui/actions.js";

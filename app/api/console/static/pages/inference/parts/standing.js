@@ -7,7 +7,7 @@ import { badge } from "../../../ui/layout.js";
 const STATUS = "capability provider model baseUrl credentialScope evidenceState prices { input output }";
 export const MODELS = `capabilities { ${STATUS} } agentModels { model agentIds status { ${STATUS} } }`;
 
-export const CAPABILITIES = {
+const CAPABILITIES = {
   CHAT: { title: "Chat", serves: "Agents’ replies, scheduled jobs and the learning of facts" },
   VISION: { title: "Vision", serves: "The reading of images" },
   EMBEDDINGS: { title: "Embeddings", serves: "Recall by meaning" },

@@ -10,7 +10,7 @@ import { badge } from "../../../ui/layout.js";
 export const SUMMARY = `id kind text speaker occurredAt validFrom validTo learned tags page
   space { kind team { name } } author { id name }`;
 
-export const hasEnded = ({ validTo }) => Boolean(validTo) && new Date(validTo) <= Date.now();
+const hasEnded = ({ validTo }) => Boolean(validTo) && new Date(validTo) <= Date.now();
 
 export const mayChange = ({ space, author }) =>
   viewer.may.administer || !["TEAM", "ORGANIZATION"].includes(space.kind) || author?.id === viewer.member.id;

@@ -5,10 +5,10 @@ import { h } from "../../../lib/dom.js";
 import { time } from "../../../lib/format.js";
 import { href, navigate } from "../../../lib/router.js";
 import { viewer } from "../../../lib/viewer.js";
+import { change } from "../../../ui/actions.js";
 import { formDialog, showSecret } from "../../../ui/dialog.js";
 import { choiceField, textField } from "../../../ui/fields.js";
 import { badge } from "../../../ui/layout.js";
-import { change } from "./records.js";
 
 export const MEMBERS_PATH = "organization/members";
 export const MEMBER = "name email isAdmin mayErase createdAt removedAt erasedAt passwordSetAt teams { id name }";

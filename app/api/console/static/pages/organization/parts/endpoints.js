@@ -3,12 +3,11 @@
 import { mutate } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { href, navigate, refresh } from "../../../lib/router.js";
+import { change } from "../../../ui/actions.js";
 import { confirm, copyable, formDialog, infoDialog } from "../../../ui/dialog.js";
 import { choiceField, selectField, textField } from "../../../ui/fields.js";
 import { notice } from "../../../ui/layout.js";
 import { clientOptions } from "../../../ui/scope.js";
-import { toast } from "../../../ui/toast.js";
-import { change } from "./records.js";
 
 export const WEBHOOKS_PATH = "organization/webhooks";
 
@@ -84,9 +83,6 @@ export const deleteEndpoint = ({ id }) =>
     title: "Delete this endpoint?",
     description: "Its log and its pending deliveries go with it. This cannot be undone.",
     label: "Delete",
-    async action() {
-      await mutate("webhookEndpointDelete", { id });
-      toast("The endpoint has been deleted.");
-      navigate(href(WEBHOOKS_PATH));
-    },
+    action: () =>
+      change("webhookEndpointDelete", { id }, "The endpoint has been deleted.", () => navigate(href(WEBHOOKS_PATH))),
   });

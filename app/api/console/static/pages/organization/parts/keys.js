@@ -1,12 +1,12 @@
 import { mutate } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { time } from "../../../lib/format.js";
+import { change } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { confirm, formDialog, showSecret } from "../../../ui/dialog.js";
 import { textField } from "../../../ui/fields.js";
 import { badge, card } from "../../../ui/layout.js";
 import { PAGE, pagedTable } from "../../../ui/table.js";
-import { toast } from "../../../ui/toast.js";
 
 const KEYS = `query($apiClientId: ID, $memberId: ID, ${PAGE.variables}) {
   apiKeys(apiClientId: $apiClientId, memberId: $memberId, ${PAGE.arguments}) {
@@ -35,11 +35,7 @@ export function keysCard(owner, description) {
       title: `Revoke ${name ?? `the key that ends in ${hint}`}?`,
       description: "Whatever uses this key stops at once. This cannot be undone.",
       label: "Revoke",
-      async action() {
-        await mutate("apiKeyRevoke", { id });
-        toast("The key has been revoked.");
-        list.reload();
-      },
+      action: () => change("apiKeyRevoke", { id }, "The key has been revoked.", () => list.reload()),
     });
 
   const list = pagedTable({

@@ -1,6 +1,7 @@
 // What leavers set up that goes on acting.
 
 import { h } from "../../../lib/dom.js";
+import { change } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { confirm, formDialog } from "../../../ui/dialog.js";
 import { selectField } from "../../../ui/fields.js";
@@ -8,7 +9,6 @@ import { card } from "../../../ui/layout.js";
 import { memberOptions } from "../../../ui/scope.js";
 import { table } from "../../../ui/table.js";
 import { storeName } from "../../privacy/parts/stores.js";
-import { change } from "./records.js";
 
 export const LEFT_BEHIND = "leftBehind { recordId store label keeper { name } }";
 

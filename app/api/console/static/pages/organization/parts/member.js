@@ -4,6 +4,7 @@ import { call } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { time, words } from "../../../lib/format.js";
 import { href } from "../../../lib/router.js";
+import { change } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { confirm } from "../../../ui/dialog.js";
 import { badge, card, facts, pageHeader } from "../../../ui/layout.js";
@@ -12,7 +13,6 @@ import { table } from "../../../ui/table.js";
 import { MEMBERS_PATH, editMember, invite, isViewer, roleOf, signInBadge, teamNames } from "./accounts.js";
 import { keysCard } from "./keys.js";
 import { LEFT_BEHIND, leftBehindCard } from "./left-behind.js";
-import { change } from "./records.js";
 
 const RECEIPTS = `query($id: ID!) { erasureReceipts(subject: { memberId: $id }, first: 50) {
   nodes { id kind sequence executedAt claims leaver { canPutBack } } } }`;

@@ -1,6 +1,4 @@
-import { ApiError, call, mutate } from "../../../lib/api.js";
-import { refresh } from "../../../lib/router.js";
-import { toast } from "../../../ui/toast.js";
+import { ApiError, call } from "../../../lib/api.js";
 
 /** The record that an address names. */
 export async function getRecord(type, id, selection, signal) {
@@ -11,11 +9,4 @@ export async function getRecord(type, id, selection, signal) {
   );
   if (!record?.id) throw new ApiError({ message: "There is no such record.", extensions: { code: "NOT_FOUND" } });
   return record;
-}
-
-/** Sends a mutation, says that it is done, and draws the page again. */
-export async function change(name, input, done) {
-  await mutate(name, input);
-  toast(done);
-  refresh();
 }
