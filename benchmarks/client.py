@@ -39,6 +39,7 @@ SIGN_IN = "mutation($input: SignInInput!) { signIn(input: $input) { organization
 IMPORT = "query($id: ID!) { import(id: $id) { status messages error } }"
 
 STALL_SECONDS = 120
+STATELESS_MCP = "2026-07-28"
 
 
 def scope(user: str) -> dict[str, str]:
@@ -62,6 +63,16 @@ def _value(document: str, body: Any) -> Any:
     if "errors" in body:
         raise RuntimeError(f"The server refused {document}: {body['errors']}")
     [value] = body["data"].values()
+    return value
+
+
+def _selection(path: str) -> str:
+    return " { ".join(path.split(".")) + " }" * path.count(".")
+
+
+def _follow(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        value = (value[0] if isinstance(value, list) else value)[name]
     return value
 
 
@@ -90,6 +101,30 @@ class Api:
     async def call(self, document: str, **variables: Any) -> Any:
         """The value of the document's one field."""
         return (await self.call_with_timing(document, **variables))[0]
+
+    async def fetch(self, field: str, path: str) -> Any:
+        """One value of a query, by a path such as `nodes.id`, which takes the first of any list."""
+        return _follow(await self.call(f"{{ {field} {{ {_selection(path)} }} }}"), path)
+
+    async def mutate(self, field: str, path: str, /, **given: Any) -> Any:
+        """The same, of a mutation."""
+        kind = f"{field[0].upper()}{field[1:]}Input!"
+        document = f"mutation($input: {kind}) {{ {field}(input: $input) {{ {_selection(path)} }} }}"
+        return _follow(await self.call(document, input=given), path)
+
+    async def use_tool(self, user: str, name: str, arguments: Any, revision: str = STATELESS_MCP) -> Any:
+        """The structured result of an MCP tool."""
+        params: dict[str, object] = {"name": name, "arguments": arguments}
+        if revision == STATELESS_MCP:
+            prefix = "io.modelcontextprotocol/"
+            params["_meta"] = {f"{prefix}protocolVersion": revision, f"{prefix}clientCapabilities": {}}
+        headers = {"MCP-Protocol-Version": revision, "Mcp-Method": "tools/call", "Mcp-Name": name, "X-End-User": user}
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        async with self._http.post("/mcp", json=request, headers=self._headers | headers) as response:
+            body = await response.json()
+        if "structuredContent" not in body.get("result", {}) or body["result"].get("isError"):
+            raise RuntimeError(f"The server refused {name}: {body}")
+        return body["result"]["structuredContent"]
 
     async def upload(self, user: str, name: str, content: bytes | AsyncIterator[bytes]) -> Any:
         return (await self._send_file(FILE_UPLOAD, user, name, content))["file"]

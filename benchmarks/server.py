@@ -29,14 +29,17 @@ class Server:
         self._settings = settings | {"data_dir": str(folder / "data"), "ledger_copy_dir": str(folder / "ledgers")}
         self._process: asyncio.subprocess.Process | None = None
 
-    async def command(self, *arguments: str | Path) -> str:
-        """Runs a subcommand beside the server, and returns what it printed."""
+    async def command(self, *arguments: str | Path, stop_at: str = "") -> str:
+        """Runs a subcommand beside the server until it ends or prints `stop_at`, and returns what else it printed."""
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
             COMMAND, *arguments, env=self._environment(), stdout=pipe, stderr=pipe
         )
+        if stop_at and process.stdout:
+            await process.stdout.readuntil(stop_at.encode())
+            process.terminate()
         output, errors = await process.communicate()
-        if process.returncode:
+        if process.returncode and not stop_at:
             raise RuntimeError(f"forgetwell {arguments[0]} failed:\n{output.decode()}{errors.decode()}")
         return output.decode().strip()
 

@@ -14,7 +14,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.bench import Bench, in_turn
-from benchmarks.client import MEMORY_ADD, RECALL, Forgetwell, scope
+from benchmarks.client import MEMORY_ADD, RECALL, STATELESS_MCP, Forgetwell, scope
 from benchmarks.fixture import sentence
 from benchmarks.results import Row, Unit, p50
 from benchmarks.server import Server, start_server
@@ -22,7 +22,7 @@ from benchmarks.system import TOP_K
 from benchmarks.workloads import ms_since
 
 USER, MEMORIES, WARM_UP, SEARCHES = "mcp", 600, 30, 300
-STATELESS, WITH_HANDSHAKE = "2026-07-28", "2025-11-25"
+WITH_HANDSHAKE = "2025-11-25"
 
 Search = Callable[[str], Awaitable[Sized]]
 
@@ -35,11 +35,9 @@ async def measure(bench: Bench) -> list[Row]:
         await ours.until_embedded(USER)
         headers = {"Authorization": f"Bearer {ours.client.key}", "X-End-User": USER}
         rows = []
-        for revision, mode in ((STATELESS, "auto"), (WITH_HANDSHAKE, "legacy")):
+        for revision, mode in ((STATELESS_MCP, "auto"), (WITH_HANDSHAKE, "legacy")):
             async with _official(server, headers, mode) as official:
-                plain, theirs, recall = await _time(
-                    partial(_post, server, headers, revision), official, partial(_recall, ours)
-                )
+                plain, theirs, recall = await _time(partial(_post, ours, revision), official, partial(_recall, ours))
             rows += [
                 Row(f"Search p50, {revision}", Unit.MS, {"MCP": plain, "GraphQL": recall}, target_ratio=1.5),
                 Row(f"Search p50, {revision}, official client", Unit.MS, {"MCP": theirs, "GraphQL": recall}),
@@ -63,15 +61,8 @@ async def _recall(ours: Forgetwell, query: str) -> Sized:
     return (await ours.client.call(RECALL, scope=scope(USER), query=query, limit=TOP_K))["hits"]
 
 
-async def _post(server: Server, headers: dict[str, str], revision: str, query: str) -> Sized:
-    params: dict[str, object] = {"name": "memory_search", "arguments": {"query": query, "limit": TOP_K}}
-    if revision == STATELESS:
-        prefix = "io.modelcontextprotocol/"
-        params["_meta"] = {f"{prefix}protocolVersion": revision, f"{prefix}clientCapabilities": {}}
-    routing = {"MCP-Protocol-Version": revision, "Mcp-Method": "tools/call", "Mcp-Name": "memory_search"}
-    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    async with server.http.post("/mcp", json=request, headers=headers | routing) as response:
-        return (await response.json())["result"]["structuredContent"]["memories"]
+async def _post(ours: Forgetwell, revision: str, query: str) -> Sized:
+    return (await ours.client.use_tool(USER, "memory_search", {"query": query, "limit": TOP_K}, revision))["memories"]
 
 
 @asynccontextmanager
