@@ -1,4 +1,4 @@
-"""Every GraphQL operation, MCP tool and command, to be timed small and at ten times the size. A new one adds a line here.
+"""Every GraphQL operation, MCP tool and command, to be timed small and at ten times the size. A new one adds a line.
 
 A function of the fixture among the arguments stands for its result, fetched afresh before each call and not timed.
 Reads come first, while the fixture is exactly its size.
