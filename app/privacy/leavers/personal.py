@@ -54,8 +54,11 @@ async def release_shared(tx: Tx, member_id: UUID) -> None:
 async def find_personal(tx: Tx, member_id: UUID) -> Reach:
     """All that they own. Not their end user itself, which would also take what they only authored."""
     seeds = await find_request_logs(tx, [member_id])
-    for store in STORES.values():
-        for column, source in store.sources:
-            if source is EndUser.__store__ and column.name == store.end_user:
-                seeds[store] = set(await tx.scalars(select(store.table.c.id).where(column == member_id)))
-    return await find_reach(tx, (), seeds)
+    stores = [
+        store
+        for store in STORES.values()
+        if any(source is EndUser.__store__ and column.name == store.end_user for column, source in store.sources)
+    ]
+    owned = ", ".join(f"ARRAY(SELECT id FROM {store.name} WHERE {store.end_user} = $1)" for store in stores)
+    [found] = await tx.driver.fetch(f"SELECT {owned}", member_id)
+    return await find_reach(tx, (), seeds | dict(zip(stores, found, strict=True)))
