@@ -44,6 +44,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
     await migrate(url)
     db = Database(url, settings)
     meter = Meter(db)
+    reader = Reader(settings)
     try:
         keyring = await open_keyring(settings, db)
         yield Runtime(
@@ -57,13 +58,14 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             Background(),
             Bus(url),
             ScanTurns(),
-            Reader(settings),
+            reader,
             IndexCache(settings),
             RateLimit(settings),
             Guard(),
         )
     finally:
         await meter.close()
+        await reader.close()
         await gateway.close()
         await outbound.close()
         await db.close()

@@ -31,6 +31,8 @@ class Reader:
         self._settings = settings
         self._free = asyncio.Semaphore(settings.file_readers)
         self._shares: WeakValueDictionary[UUID, asyncio.Semaphore] = WeakValueDictionary()
+        self._spare: asyncio.Task[Process] | None = None
+        """Started ahead, since that takes longer than most files do. It has been told nothing."""
 
     async def read(self, org_id: UUID, media_type: str, size: int, get_chunk: GetChunk) -> Reading:
         if media_type in media.IMAGES:
@@ -38,15 +40,7 @@ class Reader:
         # One organization's slow files can take only half of the readers.
         share = self._shares.setdefault(org_id, asyncio.Semaphore(max(1, self._settings.file_readers // 2)))
         async with share, self._free:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "app.files.reading"),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=DEVNULL,  # a parser's complaints may quote the file
-                env={"PYTHONPATH": os.pathsep.join(sys.path)},  # and none of the server's secrets
-                limit=self._settings.max_file_reading_mb * 2**20,
-                start_new_session=True,  # Ctrl-C is the server's to act on
-            )
+            process = await self._take_spare() or await self._start()
             try:
                 async with asyncio.timeout(self._settings.max_file_reading_seconds) as deadline:
                     return await self._converse(process, media_type, size, get_chunk)
@@ -55,9 +49,30 @@ class Reader:
                     raise
                 return Reading([], FileProblem.TOO_COSTLY)
             finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
+                await _stop(process)
+                self._spare = self._spare or asyncio.create_task(self._start())
+
+    async def close(self) -> None:
+        if spare := await self._take_spare():
+            await _stop(spare)
+
+    async def _take_spare(self) -> Process | None:
+        starting, self._spare = self._spare, None
+        with suppress(OSError):
+            if starting and (process := await starting).returncode is None:
+                return process
+        return None
+
+    async def _start(self) -> Process:
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "app.files.reading"),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,  # a parser's complaints may quote the file
+            env={"PYTHONPATH": os.pathsep.join(sys.path)},  # and none of the server's secrets
+            limit=self._settings.max_file_reading_mb * 2**20,
+            start_new_session=True,  # Ctrl-C is the server's to act on
+        )
 
     async def _converse(self, process: Process, media_type: str, size: int, get_chunk: GetChunk) -> Reading:
         assert process.stdin and process.stdout
@@ -80,3 +95,9 @@ class Reader:
         if await process.wait() == 1:
             raise RuntimeError("The file reader could not start.")
         return Reading([], FileProblem.TOO_COSTLY)  # native code that runs out of memory ends the process
+
+
+async def _stop(process: Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
+    await process.wait()

@@ -103,17 +103,16 @@ async def _download(server: Server, path: str) -> bytes:
 
 async def _watch(server: Server, what: str, work: Awaitable[T]) -> tuple[T, list[Row]]:
     process = server.process()
-    postgres = set(process.children())
 
     def held_mb() -> float:
         total = process.memory_info().rss
-        for reader in set(process.children()) - postgres:
+        for reader in process.children():
             with suppress(psutil.Error):  # it has just ended
                 if "app.files.reading" in reader.cmdline():  # until then it shares the server's pages
                     total += reader.memory_info().rss
         return total / 1e6
 
-    before = peak = held_mb()
+    before = peak = process.memory_info().rss / 1e6  # without the reader that was started ahead
     start, running = perf_counter(), asyncio.ensure_future(work)
     while not (await asyncio.wait([running], timeout=SAMPLE_SECONDS))[0]:
         peak = max(peak, await asyncio.to_thread(held_mb))

@@ -1,7 +1,9 @@
 import asyncio
 import io
 import zipfile
+from contextlib import suppress
 
+import psutil
 import pytest
 from docx.oxml import OxmlElement
 from hypothesis import given
@@ -11,7 +13,7 @@ from app.core.matching import Matcher, parse_identifiers
 from app.files.reading.passages import passages_of
 from app.files.reading.table import read_table
 from app.files.reading.text import Text
-from tests.support.client import failure
+from tests.support.client import eventually, failure
 from tests.support.files import END, mail, observe_file, opening, pdf, png, send, upload, word
 from tests.support.usage import activities, records
 
@@ -173,6 +175,22 @@ async def test_reading_is_bounded_in_text_memory_and_time(start_server):
     assert await problem("bomb.docx", bomb()) == "TOO_COSTLY"
     server.runtime.settings.max_file_reading_seconds = 0.001
     assert await problem("slow.txt", "x") == "TOO_COSTLY"
+
+
+async def test_a_reader_waits_for_the_next_file_and_one_that_died_waiting_is_replaced(acme):
+    async def waiting():
+        with suppress(psutil.Error):
+            return [child for child in psutil.Process().children() if "app.files.reading" in child.cmdline()]
+
+    async def are_gone():
+        return not any(reader.is_running() for reader in readers)
+
+    await upload(acme.client, "u1", "a.txt", "First.")
+    for reader in (readers := await eventually(waiting)):
+        reader.kill()
+    await eventually(are_gone)
+
+    assert (await upload(acme.client, "u1", "b.txt", "Second."))["problem"] is None
 
 
 async def test_an_image_is_described_once_and_only_when_a_model_is_bound(acme, provider):
