@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
+from app.core.keyring import Keyring
 from app.api.routes import build_routes
 from app.api.tracing import traced
 from app.audit.meter import Meter
@@ -27,6 +28,7 @@ def build_app(runtime: Runtime) -> Starlette:
         runtime.use(Bus).on_notice.append(runtime.use(IndexCache).drop)
         background.start(runtime.use(Bus).keep_listening())
         background.start(runtime.use(Meter).keep_flushing())
+        background.start(runtime.use(Keyring).keep_current(runtime.db, runtime.use(Bus)))
         background.start(keep_forgetting(runtime))
         if not runtime.settings.database_url:  # an external database is its operator's to lock
             background.start(keep_scrubbing(runtime.settings, runtime.db.url))

@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     database_connections: int = Field(default=16, ge=4)
     master_key: SecretStr | None = None
+    old_master_keys: SecretStr | None = None
     ledger_url: str | None = None
     ledger_timeout_seconds: PositiveFloat = 5
     scrub_lock_seconds: PositiveFloat = 2

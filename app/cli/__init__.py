@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from app.cli import api, database, organizations, receipts, running
+from app.cli import api, database, keys, organizations, receipts, running
 from app.core.errors import AppError, OperatorError
 from app.imports.command.main import import_files
 
@@ -19,7 +19,7 @@ cli = typer.Typer(
     add_completion=False,
 )
 cli.command("import")(import_files)
-for group in (running, organizations, database, receipts, api):
+for group in (running, organizations, database, keys, receipts, api):
     cli.add_typer(group.commands)
 
 

@@ -3,11 +3,13 @@
 import json
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.shared import AsJson, on_runtime
+from app.cli.shared import AsJson, on_ledger, on_runtime
+from app.core.errors import AppError, OperatorError
 
 if TYPE_CHECKING:
     from app.core.context import Runtime
@@ -77,12 +79,34 @@ def list_orgs(as_json: AsJson = False) -> None:
 
 
 @org.command("admin")
-def add_org_admin(org_id: OrgId) -> None:
-    """Add an admin to an organization that has lost its last admin key, and print theirs once."""
+def add_org_admin(
+    org_id: Annotated[str | None, typer.Argument(help="As `org list` prints it.", show_default="the only one")] = None,
+    revoke_others: Annotated[
+        bool, typer.Option("--revoke-others", help="Also revoke every other admin's keys and sessions.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add an admin to an organization that has lost its admin key, and print their key and console link once."""
     from app.tenancy.models import Organization
     from app.tenancy.service import add_admin
 
-    print(on_runtime(lambda runtime: add_admin(runtime, Organization.parse_id(org_id)), accounts_only=True))
+    try:
+        chosen = None if org_id is None else Organization.parse_id(org_id)
+    except AppError:
+        raise OperatorError("That is not an organization's id. `forgetwell org list` prints them.") from None
+    add = partial(add_admin, org_id=chosen, revoke_others=revoke_others)
+    new = on_ledger(add) if revoke_others else on_runtime(add, accounts_only=True)
+    org_id = Organization.format_id(new.org_id)
+    if as_json:
+        print(json.dumps({"organizationId": org_id, "adminKey": new.key, "invitationPath": new.invitation_path}))
+        return
+    print(new.key)  # alone on standard output, for `ADMIN_KEY=$(…)`
+    others = f"Other admins' keys and sessions revoked: {new.revoked_keys:,}." if revoke_others else "Lost keys still work."
+    print(
+        f"\nThat is the key of a new admin of {org_id}, shown only this once. {others}\n"
+        f"They set a password for the console at the server's address and then\n\n  {new.invitation_path}",
+        file=sys.stderr,
+    )
 
 
 @org.command("delete")

@@ -66,3 +66,14 @@ def on_runtime(
             return await work(runtime)
 
     return on_database(run, may_create=may_create)
+
+
+def on_ledger(work: Callable[["Runtime"], Awaitable[T]]) -> T:
+    """For work that writes to the ledger, which must first be this installation's, and in step with the database."""
+    from app.privacy.backups.replay import reconcile
+
+    async def run(runtime: "Runtime") -> T:
+        await reconcile(runtime)
+        return await work(runtime)
+
+    return on_runtime(run)

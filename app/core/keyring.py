@@ -1,26 +1,39 @@
-"""The master key, and the keys that it wraps: one for each organization, and the server's key for signing."""
+"""The keys that the master key wraps: one for each organization, those that sign receipts, and the ledger's.
 
+Nothing else depends on the master key, so `rotation` replaces it by wrapping these again.
+"""
+
+import asyncio
 import os
-import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime
-from functools import lru_cache, partial
-from typing import Any
-from uuid import UUID
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+from uuid import UUID, uuid5
 
-from cryptography.exceptions import InvalidTag
-from joserfc.jwk import OKPKey
+import asyncpg
+from joserfc.jwk import KeySet, OKPKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.core.ciphers import KEY_BYTES, Cipher, OrgKeys, derive_key
+from app.core.bus import Bus
+from app.core.ciphers import KEY_BYTES, OrgKeys
 from app.core.database import Database
-from app.core.errors import OperatorError
+from app.core.errors import AppError, ErrorCode
+from app.core.logs import log
+from app.core.master_keys import MasterKey, MasterKeys, WrongMasterKey
 from app.core.models import Base
+from app.core.postgres.catalog import find_installation, find_signing_key
 from app.settings import Settings
 
-MIN_MASTER_KEY_CHARACTERS = 32
+SIGNING, LEDGER = b"signing", b"ledger"
+"""What each is bound to when it is wrapped. An organization's key is bound to its id."""
+ROTATION_LOCK = 0x46570021
 
 
 class SigningKey(Base):
+    """The newest signs. Of the others, only the public half is kept."""
+
     __tablename__ = "signing_keys"
 
     number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
@@ -28,65 +41,118 @@ class SigningKey(Base):
     wrapped: Mapped[bytes]
 
 
+class Installation(Base):
+    """One row, with what ties a database and its backups to their ledger through every rotation."""
+
+    __tablename__ = "installation"
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    wrapped_ledger_key: Mapped[bytes]
+
+
+class Identity(NamedTuple):
+    """An `Installation`, as a database or a backup has it."""
+
+    id: UUID
+    wrapped_ledger_key: bytes
+
+    @classmethod
+    def first(cls, masters: MasterKeys, wrapped_signing_key: bytes) -> Self:
+        """It follows from the first keys, so data from before it was stored has the same one."""
+        master = masters.holder_of(wrapped_signing_key, SIGNING)
+        thumbprint = OKPKey.import_key(master.open(wrapped_signing_key, SIGNING)).thumbprint()
+        ledger_key = master.derive("ledger") + master.derive("ledger name")[:4]
+        return cls(uuid5(UUID(int=0), thumbprint), master.seal(ledger_key, LEDGER))
+
+    async def store(self, driver: asyncpg.Connection) -> None:
+        await driver.execute("INSERT INTO installation VALUES ($1, $2) ON CONFLICT DO NOTHING", *self)
+
+
 class Keyring:
-    def __init__(self, master_key: bytes, wrapped_signing_key: bytes) -> None:
-        """Raises `InvalidTag` if another master key wrapped that."""
-        self.derive = partial(derive_key, master_key)
-        """A key for one purpose, the same wherever the master key is."""
-        self._master = _wrapper(master_key)
-        self.wrapped_signing_key = wrapped_signing_key
-        self.signing_key = OKPKey.import_key(self._master.open(wrapped_signing_key, b"signing"))
-        self.signing_key.ensure_kid()
+    def __init__(self, masters: MasterKeys, identity: Identity) -> None:
+        """Raises `WrongMasterKey`."""
+        self.masters = masters
+        self.identity = identity
+        opened = masters.open(identity.wrapped_ledger_key, LEDGER)
+        self.ledger_key, self.ledger_name = opened[:KEY_BYTES], opened[KEY_BYTES:].hex()
+        self.signing_keys: list[OKPKey] = []
+        """The oldest first, as of the last `load`."""
         self.open_org_keys = lru_cache(maxsize=4096)(self._open_org_keys)
+        self._open_signing_key = lru_cache(maxsize=256)(self._import_signing_key)
+
+    @property
+    def signing_key(self) -> OKPKey:
+        return self.signing_keys[-1]
+
+    def verifying_keys(self) -> KeySet:
+        return KeySet([*self.signing_keys])
 
     def public_keys(self) -> dict[str, Any]:
-        return {"keys": [self.signing_key.as_dict(private=False, use="sig")]}
+        return {"keys": [key.as_dict(private=False, use="sig") for key in reversed(self.signing_keys)]}
 
-    def new_org_key(self, org_id: UUID) -> bytes:
-        return self._master.seal(os.urandom(KEY_BYTES), org_id.bytes)
+    async def load(self, driver: asyncpg.Connection) -> MasterKey:
+        """Reads the signing keys, and returns the master key that wraps the database's keys now."""
+        rows = await driver.fetch("SELECT wrapped FROM signing_keys ORDER BY number")
+        master = self.masters.holder_of(rows[-1][0], SIGNING)
+        if len(rows) >= len(self.signing_keys):  # or a later load has overtaken this one
+            self.signing_keys = [self._open_signing_key(row[0]) for row in rows]
+        return master
+
+    async def refresh(self, db: Database) -> None:
+        async with db.as_owner() as driver:
+            await self.load(driver)
+
+    async def keep_current(self, db: Database, bus: Bus) -> None:
+        """A rotation announces the installation's id."""
+        with bus.listening(self.identity.id) as rotated:
+            while await rotated.wait():
+                rotated.clear()
+                try:
+                    await self.refresh(db)
+                except WrongMasterKey:
+                    log.error("The master key was rotated. Restart this process with the new one")
+                except Exception:
+                    log.exception("Could not read the signing keys, and will try again")
+                    await asyncio.sleep(1)
+                    rotated.set()
+
+    @asynccontextmanager
+    async def new_org_key(self, db: Database, org_id: UUID) -> AsyncIterator[bytes]:
+        """Wrapped as the others are. A rotation waits for the block, in which it must be stored."""
+        async with db.as_owner() as driver, driver.transaction():
+            await driver.execute("SELECT pg_advisory_xact_lock_shared($1)", ROTATION_LOCK)
+            yield (await self.load(driver)).seal(os.urandom(KEY_BYTES), org_id.bytes)
 
     def _open_org_keys(self, org_id: UUID, wrapped: bytes) -> OrgKeys:
-        return OrgKeys(org_id, self._master.open(wrapped, org_id.bytes))
+        try:
+            return OrgKeys(org_id, self.masters.open(wrapped, org_id.bytes))
+        except WrongMasterKey:
+            raise AppError(
+                ErrorCode.UNAVAILABLE, "This server does not have the current master key. Try again, or tell its operator."
+            ) from None
+
+    def _import_signing_key(self, wrapped: bytes) -> OKPKey:
+        key = OKPKey.import_key(self.masters.open(wrapped, SIGNING))
+        key.ensure_kid()
+        return key
 
 
-def _wrapper(master_key: bytes) -> Cipher:
-    return Cipher(derive_key(master_key, "master"))
+async def read_keyring(masters: MasterKeys, driver: asyncpg.Connection) -> Keyring:
+    """Changes nothing, and reads a database of any format. Refuses one that another master key wrote."""
+    stored = await find_installation(driver)
+    keyring = Keyring(masters, Identity(*stored) if stored else Identity.first(masters, await find_signing_key(driver) or b""))
+    await keyring.load(driver)
+    return keyring
 
 
 async def open_keyring(settings: Settings, db: Database) -> Keyring:
-    """Refuses a database that another master key wrote. The stored signing key is the proof."""
-    stored = "SELECT wrapped FROM signing_keys ORDER BY number DESC LIMIT 1"
+    """Makes the keys of a new database."""
     async with db.as_owner() as driver:
-        is_new = await driver.fetchval(stored) is None
-        master_key = read_master_key(settings, may_create=is_new).encode()
+        is_new = await find_signing_key(driver) is None
+        masters = MasterKeys(settings, may_create=is_new)
         if is_new:
-            wrapped = _wrapper(master_key).seal(OKPKey.generate_key("Ed25519").as_pem(private=True), b"signing")
+            wrapped = masters.newest.seal(OKPKey.generate_key("Ed25519").as_pem(private=True), SIGNING)
             await driver.execute("INSERT INTO signing_keys VALUES (1, now(), $1) ON CONFLICT DO NOTHING", wrapped)
-        try:
-            return Keyring(master_key, await driver.fetchval(stored))
-        except InvalidTag:
-            raise OperatorError(
-                "This master key is not the one that sealed the database. "
-                "Set FORGETWELL_MASTER_KEY to the original, or put the original master.key back in the data folder."
-            ) from None
-
-
-def read_master_key(settings: Settings, *, may_create: bool) -> str:
-    how = "Make one with `openssl rand -base64 32`, and keep a copy: without it the data cannot be read."
-    if settings.master_key:
-        key = settings.master_key.get_secret_value().strip()
-        if len(key) < MIN_MASTER_KEY_CHARACTERS:
-            raise OperatorError(f"FORGETWELL_MASTER_KEY needs at least {MIN_MASTER_KEY_CHARACTERS} characters. {how}")
-        return key
-    if settings.database_url:
-        raise OperatorError(f"An external database needs FORGETWELL_MASTER_KEY. {how}")
-    path = settings.data_dir / "master.key"
-    if not path.exists():
-        if not may_create:
-            raise OperatorError(
-                f"The database holds sealed data, but the master key {path} is missing. "
-                "Put that file back, or set FORGETWELL_MASTER_KEY to its contents."
-            )
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags | os.O_SYNC, 0o600)) as file:
-            file.write(secrets.token_urlsafe(KEY_BYTES) + "\n")
-    return path.read_text(encoding="utf-8-sig").strip()
+        keyring = await read_keyring(masters, driver)
+        await keyring.identity.store(driver)
+    return keyring

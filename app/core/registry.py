@@ -173,6 +173,7 @@ def sources_first() -> list[Store]:
 SERVER_TABLES = {
     "alembic_version": "The schema's version.",
     "signing_keys": "The server's own keys, wrapped by the master key.",
+    "installation": "An id, and the ledger's key, wrapped by the master key.",
     "deleted_organizations": "An id and two times.",
     "ledger_checks": "A table's oid.",
     "pgqueuer": "Jobs, whose payload is two ids.",

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqlalchemy import Select, select, update
+from sqlalchemy import Select, or_, select, update
 
 from app.core.audit_trail import AuditAction, record
 from app.core.bus import announce
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.database import Tx
-from app.core.errors import invalid, not_found
+from app.core.errors import OperatorError, invalid
 from app.core.keyring import Keyring
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
-from app.core.models import new_id
-from app.tenancy.keys import create_key, find_system_caller, lock_admin_keys, require_present
-from app.tenancy.models import Agent, ApiClient, Member, Organization
+from app.core.models import new_id, now
+from app.tenancy.keys import IS_LASTING, revoke_keys, create_key, find_system_caller, lock_admin_keys, require_present
+from app.tenancy.models import Agent, ApiClient, ApiKey, Member, Organization
 from app.tenancy.origins import parse_origin
 from app.tenancy.signin.invitations import invite
 from app.tenancy.signin.passwords import follow_email
@@ -35,12 +35,25 @@ class NewOrganization:
     """Where the admin sets a password for the console."""
 
 
+@dataclass(frozen=True)
+class NewAdmin:
+    org_id: UUID
+    key: str
+    invitation_path: str
+    revoked_keys: int
+
+
 async def create_organization(runtime: Runtime, name: str) -> NewOrganization:
     """With one admin, one client and the default agent, so that it is usable at once."""
     runtime.db.limits.check_label("name", name)
     keyring, org_id = runtime.use(Keyring), uuid4()
-    wrapped_key = keyring.new_org_key(org_id)
-    caller = Caller(org_id, keyring.open_org_keys(org_id, wrapped_key), default_agent_id=new_id())
+    async with keyring.new_org_key(runtime.db, org_id) as wrapped_key:
+        caller = Caller(org_id, keyring.open_org_keys(org_id, wrapped_key), default_agent_id=new_id())
+        return await _store_organization(runtime, caller, name, wrapped_key)
+
+
+async def _store_organization(runtime: Runtime, caller: Caller, name: str, wrapped_key: bytes) -> NewOrganization:
+    org_id = caller.org_id
     async with Context(runtime, caller.over_organization()).write() as tx:
         tx.add(Organization(id=org_id, name=name, wrapped_key=wrapped_key, default_agent_id=caller.default_agent_id))
         tx.add(Agent(id=caller.default_agent_id, name="Default"))
@@ -72,16 +85,38 @@ async def list_organizations(runtime: Runtime) -> dict[UUID, str]:
     return names
 
 
-async def add_admin(runtime: Runtime, org_id: UUID) -> str:
-    """The operator's way into an organization that has no working admin key. Returns the new admin's."""
+async def add_admin(runtime: Runtime, org_id: UUID | None, *, revoke_others: bool = False) -> NewAdmin:
+    """The operator's way into an organization that has no working admin key. The only one need not be named."""
+    org_id = org_id or await _only_org_id(runtime)
     async with (await _as_operator(runtime, org_id)).write() as tx:
-        return (await create_member(tx, name="Admin", email=None, is_admin=True, may_erase=True))[1]
+        key_ids = await _revoke_admins_keys(tx) if revoke_others else []
+        admin, key = await create_member(tx, name="Recovered admin", email=None, is_admin=True, may_erase=True)
+        await record(tx, AuditAction.ADMIN_RECOVERED, Member.format_id(admin.id))
+        return NewAdmin(org_id, key, (await invite(tx, admin.id)).path, len(key_ids))
+
+
+async def _only_org_id(runtime: Runtime) -> UUID:
+    async with runtime.db.as_owner() as driver:
+        rows = await driver.fetch("SELECT id FROM organizations LIMIT 2")
+    if len(rows) != 1:
+        raise OperatorError("Name the organization. `forgetwell org list` prints their ids.")
+    org_id: UUID = rows[0][0]
+    return org_id
+
+
+async def _revoke_admins_keys(tx: Tx) -> list[UUID]:
+    """Their sessions too."""
+    live = select(ApiKey.id).join(Member).where(Member.is_admin, ApiKey.revoked_at.is_(None))
+    if key_ids := list(await tx.scalars(live.where(or_(IS_LASTING, ApiKey.expires_at > now())))):
+        await revoke_keys(tx, key_ids)
+        await record(tx, AuditAction.KEY_REVOKED, *map(ApiKey.format_id, key_ids))
+    return key_ids
 
 
 async def _as_operator(runtime: Runtime, org_id: UUID) -> Context:
     if caller := await find_system_caller(runtime, org_id):
         return Context(runtime, caller)
-    raise not_found(Organization.__store__.noun)
+    raise OperatorError("There is no such organization. `forgetwell org list` prints their ids.")
 
 
 async def create_member(tx: Tx, *, name: str, email: str | None, is_admin: bool, may_erase: bool) -> tuple[Member, str]:

@@ -32,6 +32,7 @@ publish_enum(
     MEMBER_CREATED="A member was added.",
     MEMBER_UPDATED="A member's name, address or permissions were changed.",
     ADMIN_GRANTED="A member became an admin.",
+    ADMIN_RECOVERED="The server's operator added an admin, from the command line.",
     ADMIN_WITHDRAWN="A member ceased to be an admin.",
     ERASURE_PERMISSION_GRANTED="A member was allowed to search for and erase a person.",
     ERASURE_PERMISSION_WITHDRAWN="A member is no longer allowed to search for and erase a person.",

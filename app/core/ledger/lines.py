@@ -1,4 +1,4 @@
-"""An entry as it is kept outside the database: one line of JSON, authenticated under the master key."""
+"""An entry as it is kept outside the database: one line of JSON, authenticated under the ledger's key."""
 
 import hmac
 import json

@@ -60,16 +60,16 @@ class Ledger:
         self._settings = settings
         self._keyring = keyring
         self._turn = asyncio.Lock()
-        self.opening: Key = (_NOBODY, uuid5(_NOBODY, keyring.signing_key.thumbprint()))
+        self.opening: Key = (_NOBODY, keyring.identity.id)
         """The entry that makes a ledger this installation's, and not an empty place or another's."""
 
     @cached_property
     def storage(self) -> Storage:
-        settings, lines = self._settings, Lines(self._keyring.derive("ledger"))
+        settings, lines = self._settings, Lines(self._keyring.ledger_key)
         url = settings.ledger_url
         if url is None:
             # One data folder may see several external databases, each with a master key of its own.
-            suffix = f"-{self._keyring.derive('ledger name')[:4].hex()}" if settings.database_url else ""
+            suffix = f"-{self._keyring.ledger_name}" if settings.database_url else ""
             return LedgerFile(settings.data_dir / f"ledger{suffix}.jsonl", lines)
         if url.startswith("s3://"):
             from app.core.ledger.bucket import LedgerBucket  # only a server with a bucket pays for obstore

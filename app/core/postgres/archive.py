@@ -19,7 +19,7 @@ import asyncpg
 from app.core.disk import sync_folder
 from app.core.errors import OperatorError
 from app.core.models import now
-from app.core.postgres.catalog import find_signing_key, list_tables, long_session
+from app.core.postgres.catalog import find_installation, find_signing_key, list_tables, long_session
 
 _MANIFEST = "forgetwell-backup.json"
 # A transaction id means nothing in another cluster, so a restored row takes its column's default.
@@ -40,6 +40,8 @@ class Manifest:
     wrapped_signing_key: str
     columns: dict[str, list[str]]
     """By table."""
+    installation: list[str] | None = None
+    """Its id and the ledger's wrapped key, in hex."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ async def write_backup(url: str, path: Path) -> None:
     async with long_session(url, "back up") as driver:
         await driver.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")  # it ends with the session
         tables = [table for table in await list_tables(driver) if table != "alembic_version"]
+        installation = await find_installation(driver)
         manifest = Manifest(
             now().isoformat(timespec="seconds"),
             await driver.fetchval("SELECT version_num FROM alembic_version"),
             (await find_signing_key(driver) or b"").hex(),
             {table: await driver.fetchval(_COLUMNS, table) for table in tables},
+            [installation[0].hex, installation[1].hex()] if installation else None,
         )
         with _whole_or_absent(path) as file, ZipFile(file, "w") as archive:
             archive.writestr(_MANIFEST, json.dumps(asdict(manifest)))

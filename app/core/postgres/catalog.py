@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from uuid import UUID
 
 import asyncpg
 
@@ -27,11 +28,19 @@ async def list_tables(driver: asyncpg.Connection) -> list[str]:
 
 
 async def find_signing_key(driver: asyncpg.Connection) -> bytes | None:
-    """Wrapped. It is made once, and so tells one installation from another."""
+    """The newest, wrapped. None in a database that holds no Forgetwell."""
     if not await driver.fetchval("SELECT to_regclass('signing_keys')"):
         return None
     wrapped: bytes | None = await driver.fetchval("SELECT wrapped FROM signing_keys ORDER BY number DESC LIMIT 1")
     return wrapped
+
+
+async def find_installation(driver: asyncpg.Connection) -> tuple[UUID, bytes] | None:
+    """Its id, and the ledger's wrapped key. None in a database of format 0005, whose keys were never rotated."""
+    if not await driver.fetchval("SELECT to_regclass('installation')"):
+        return None
+    row = await driver.fetchrow("SELECT id, wrapped_ledger_key FROM installation")
+    return (row[0], row[1]) if row else None
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ from uuid import UUID
 
 import asyncpg
 
+from app.core.rotation import reconcile_signing_keys
 from app.core import fence
 from app.core.audit_trail import AuditAction, record
 from app.core.context import Context, Runtime
@@ -47,6 +48,7 @@ async def reconcile(runtime: Runtime, *, without_ledger: bool = False) -> int:
             if ledger.opening not in held and is_restored and not without_ledger:
                 raise ledger.missing()
             await ledger.copy_from(driver, known - held)
+            await reconcile_signing_keys(runtime, driver, held)
             if ledger.opening not in held:
                 if is_restored is not None:
                     log.warning("The ledger was missing, and was written anew from the database")

@@ -6,22 +6,24 @@ leaves the database as it was.
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from uuid import UUID
 from functools import partial
 from pathlib import Path
 
 import asyncpg
-from cryptography.exceptions import InvalidTag
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from app.core.master_keys import MasterKeys, WrongMasterKey
+from app.core.rotation import copy_signing_keys, wrap_again
 from app.core.errors import OperatorError
-from app.core.keyring import Keyring, read_master_key
+from app.core.keyring import Identity, Keyring, read_keyring
 from app.core.ledger.lines import Key
 from app.core.ledger.service import Ledger, ledger_required, list_keys
 from app.core.migrate import run_migrations, upgrade, with_connection
 from app.core.postgres.archive import Backup, Manifest, open_backup
-from app.core.postgres.catalog import find_signing_key, list_tables
+from app.core.postgres.catalog import find_installation, find_signing_key, list_tables
 from app.core.postgres.cluster import database_url
 from app.settings import Settings
 
@@ -54,10 +56,12 @@ _SEQUENCES = f"""
 async def restored(settings: Settings, path: Path, *, without_ledger: bool) -> AsyncIterator[tuple[str, Manifest]]:
     """Yields the URL of the restored database, on which the ledger is still to be replayed."""
     with open_backup(path) as backup:
-        ledger, held = await _find_ledger(settings, backup, without_ledger=without_ledger)
+        keyring = _open_keyring(settings, backup.manifest)
+        ledger = Ledger(settings, keyring)
+        held = await _read_ledger(ledger, without_ledger=without_ledger)
         async with database_url(settings) as url:
             try:
-                await with_connection(url, partial(_replace, backup, ledger, held))
+                await with_connection(url, partial(_replace, backup, keyring, ledger, held))
             except (DBAPIError, asyncpg.PostgresError) as error:
                 raise OperatorError(
                     f"Could not restore, so nothing was changed: {getattr(error, 'orig', error)}"
@@ -65,32 +69,34 @@ async def restored(settings: Settings, path: Path, *, without_ledger: bool) -> A
             yield url, backup.manifest
 
 
-async def _find_ledger(settings: Settings, backup: Backup, *, without_ledger: bool) -> tuple[Ledger, set[Key]]:
-    """The ledger that belongs with the backup, and what it holds."""
-    master_key = read_master_key(settings, may_create=False).encode()
+def _open_keyring(settings: Settings, manifest: Manifest) -> Keyring:
+    masters = MasterKeys(settings)
     try:
-        ledger = Ledger(settings, Keyring(master_key, bytes.fromhex(backup.manifest.wrapped_signing_key)))
-    except InvalidTag:
-        raise OperatorError(
-            "This master key is not the one that sealed the backup, so nothing was changed. "
-            "Set FORGETWELL_MASTER_KEY to the original, or put the original master.key in the data folder."
-        ) from None
+        if stored := manifest.installation:
+            return Keyring(masters, Identity(UUID(stored[0]), bytes.fromhex(stored[1])))
+        return Keyring(masters, Identity.first(masters, bytes.fromhex(manifest.wrapped_signing_key)))
+    except WrongMasterKey:
+        raise WrongMasterKey("the backup, so nothing was changed") from None
+
+
+async def _read_ledger(ledger: Ledger, *, without_ledger: bool) -> set[Key]:
     with ledger_required():
         held, _ = await ledger.storage.read(lambda _: False)
     if ledger.opening not in held and not without_ledger:
         raise ledger.missing()
-    return ledger, held
+    return held
 
 
-def _replace(backup: Backup, ledger: Ledger, held: set[Key], connection: Connection) -> None:
+def _replace(backup: Backup, keyring: Keyring, ledger: Ledger, held: set[Key], connection: Connection) -> None:
     run = connection.connection.run_async
     connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
     run(_require_no_server)
-    run(partial(_save_outbox, backup, ledger, held))
+    run(partial(_save_outbox, backup, keyring, ledger, held))
     run(_drop_tables)
     run_migrations(connection, backup.manifest.revision)
     run(partial(_fill, backup))
     upgrade(connection)
+    run(partial(wrap_again, keyring))  # the backup may be from before a rotation
 
 
 async def _require_no_server(driver: asyncpg.Connection) -> None:
@@ -106,10 +112,13 @@ async def _require_no_server(driver: asyncpg.Connection) -> None:
     )
 
 
-async def _save_outbox(backup: Backup, ledger: Ledger, held: set[Key], driver: asyncpg.Connection) -> None:
+async def _save_outbox(backup: Backup, keyring: Keyring, ledger: Ledger, held: set[Key], driver: asyncpg.Connection) -> None:
     """An erasure that never reached the ledger must not go with the database that is being replaced."""
-    if await find_signing_key(driver) == bytes.fromhex(backup.manifest.wrapped_signing_key):
+    stored, first_key = await find_installation(driver), bytes.fromhex(backup.manifest.wrapped_signing_key)
+    if stored[0] == keyring.identity.id if stored else await find_signing_key(driver) == first_key:
         with ledger_required():
+            with suppress(WrongMasterKey):  # one that was lost after a rotation
+                await copy_signing_keys(await read_keyring(keyring.masters, driver), ledger, held)
             await ledger.copy_from(driver, await list_keys(driver) - held)
 
 

@@ -139,6 +139,7 @@ async def check_chain(ctx: Context) -> Checked:
     while True:
         async with ctx.read() as tx:
             rows = await _NEXT_RECEIPTS.all(tx, number=number, after=after, most=BATCH_RECEIPTS)
+        await ctx.use(Keyring).refresh(ctx.runtime.db)  # another process may have heard of a rotation first
         links += await asyncio.to_thread(_links_of, ctx, rows)
         if len(rows) < BATCH_RECEIPTS:
             break
@@ -148,9 +149,9 @@ async def check_chain(ctx: Context) -> Checked:
 
 
 def _links_of(ctx: Context, rows: Sequence[Any]) -> list[Link]:
-    key, links = ctx.use(Keyring).signing_key, []
+    keys, links = ctx.use(Keyring).verifying_keys(), []
     for sequence, row_id, jws in rows:
-        claims = check_signature(jws, key)
+        claims = check_signature(jws, keys)
         place = (Organization.format_id(ctx.caller.org_id), Receipt.format_id(row_id), sequence)
         is_genuine = claims and (claims["organizationId"], claims["id"], claims["chain"]["sequence"]) == place
         links.append(Link.of(jws, claims) if is_genuine else Link(sequence, None, None))

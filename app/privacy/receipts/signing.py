@@ -31,7 +31,7 @@ def read_claims(token: str) -> Any:
     return json.loads(jws.extract_compact(token.encode(), registry=_RULES).payload)
 
 
-def check_signature(token: str, keys: KeySet | OKPKey) -> Any:
+def check_signature(token: str, keys: KeySet) -> Any:
     """The claims, or None if the signature does not hold."""
     try:
         return json.loads(jws.deserialize_compact(token, keys, registry=_RULES).payload)
@@ -59,5 +59,6 @@ def verify_all(text: str, keys: KeySet) -> dict[str, Any]:
         raise OperatorError("NOT VALID. The file also holds a receipt that is cut short or unsigned.")
     receipts = {token: check_signature(token, keys) for token in tokens}
     if None in receipts.values():
-        raise OperatorError("NOT VALID. The receipt was altered, or was signed by another server.")
+        raise OperatorError("NOT VALID. The receipt was altered, or was signed by another server, or by a key that is newer than "
+ "this set of keys.")
     return receipts

@@ -29,8 +29,9 @@ def read_file(path: Path) -> str:
 
 async def own_public_keys(settings: Settings) -> str:
     # Imported here, because checking against a saved key set needs no database.
-    from app.core.database import Database
-    from app.core.keyring import open_keyring
+    from app.core.keyring import read_keyring
+    from app.core.master_keys import MasterKeys
+    from app.core.postgres.catalog import long_session
     from app.core.postgres.cluster import database_url
 
     if not settings.database_url and not (settings.data_dir / "postgres").exists():
@@ -38,12 +39,8 @@ async def own_public_keys(settings: Settings) -> str:
             f"There is no Forgetwell in {settings.data_dir} whose key could check this. "
             "Save the issuing server's /.well-known/jwks.json, and pass it with --jwks."
         )
-    async with database_url(settings) as url:
-        db = Database(url, settings)
-        try:
-            return json.dumps((await open_keyring(settings, db)).public_keys())
-        finally:
-            await db.close()
+    async with database_url(settings) as url, long_session(url, "read the keys of") as driver:
+        return json.dumps((await read_keyring(MasterKeys(settings), driver)).public_keys())
 
 
 def verify_files(paths: Sequence[Path], public_keys: str, *, as_json: bool, allow_gaps: bool) -> bool:

@@ -102,7 +102,7 @@ async def test_a_restore_undoes_nothing_that_the_ledger_keeps(site, postgres):
         for client in (leaked, gone.admin, globex.admin):
             assert (await failure(server.client(client.key).call(VIEWER))).code == "UNAUTHENTICATED"
         assert await server.sql("SELECT FROM organizations WHERE id = $1", gone.id) == []
-        assert await server.client(await add_admin(server.runtime, globex.id)).call(CHAIN)
+        assert await server.client((await add_admin(server.runtime, globex.id)).key).call(CHAIN)
         assert len(await server.sql("SELECT FROM audit_events WHERE action = 'LEDGER_REPLAYED'")) == 2
     assert site.ledger.read_text().startswith(ledger)
 
