@@ -7,7 +7,7 @@ from uuid import UUID
 import asyncpg
 
 from app.core.errors import OperatorError
-from app.core.migrate import connect
+from app.core.postgres.connections import connect
 from app.core.registry import SERVER_TABLES
 
 
