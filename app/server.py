@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, nullcontext
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
-from app.core.keyring import Keyring
 from app.api import probes
 from app.api.routes import build_routes
 from app.api.tracing import traced
@@ -15,6 +14,7 @@ from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
+from app.core.keyring import Keyring
 from app.core.worker import Worker
 from app.memory.index_cache import IndexCache
 from app.privacy.backups.scrub import keep_scrubbing

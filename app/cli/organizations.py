@@ -101,7 +101,9 @@ def add_org_admin(
         print(json.dumps({"organizationId": org_id, "adminKey": new.key, "invitationPath": new.invitation_path}))
         return
     print(new.key)  # alone on standard output, for `ADMIN_KEY=$(…)`
-    others = f"Other admins' keys and sessions revoked: {new.revoked_keys:,}." if revoke_others else "Lost keys still work."
+    others = (
+        f"Other admins' keys and sessions revoked: {new.revoked_keys:,}." if revoke_others else "Lost keys still work."
+    )
     print(
         f"\nThat is the key of a new admin of {org_id}, shown only this once. {others}\n"
         f"They set a password for the console at the server's address and then\n\n  {new.invitation_path}",
@@ -114,16 +116,11 @@ def delete_org(org_id: OrgId, yes: Annotated[bool, typer.Option("--yes", help="D
     """Delete all of an organization, and destroy its key. This cannot be undone."""
     if not yes:
         typer.confirm(f"Delete {org_id} with all its data, receipts and keys, for good?", abort=True)
-    from app.core.ledger.sharing import sharing_the_ledger
     from app.core.models import now
     from app.privacy.erasure.organizations import delete_organization
     from app.tenancy.models import Organization
 
-    async def run(runtime: "Runtime") -> None:
-        async with sharing_the_ledger(runtime):
-            await delete_organization(runtime, Organization.parse_id(org_id), now())
-
-    on_runtime(run)
+    on_ledger(lambda runtime: delete_organization(runtime, Organization.parse_id(org_id), now()))
     print(f"Deleted {org_id}. Its key stays in older backups, and in the database's files until the next scrub.")
 
 

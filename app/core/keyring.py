@@ -128,7 +128,8 @@ class Keyring:
             return OrgKeys(org_id, self.masters.open(wrapped, org_id.bytes))
         except WrongMasterKey:
             raise AppError(
-                ErrorCode.UNAVAILABLE, "This server does not have the current master key. Try again, or tell its operator."
+                ErrorCode.UNAVAILABLE,
+                "This server does not have the current master key. Try again, or tell its operator.",
             ) from None
 
     def _import_signing_key(self, wrapped: bytes) -> OKPKey:
@@ -140,7 +141,9 @@ class Keyring:
 async def read_keyring(masters: MasterKeys, driver: asyncpg.Connection) -> Keyring:
     """Changes nothing, and reads a database of any format. Refuses one that another master key wrote."""
     stored = await find_installation(driver)
-    keyring = Keyring(masters, Identity(*stored) if stored else Identity.first(masters, await find_signing_key(driver) or b""))
+    keyring = Keyring(
+        masters, Identity(*stored) if stored else Identity.first(masters, await find_signing_key(driver) or b"")
+    )
     await keyring.load(driver)
     return keyring
 

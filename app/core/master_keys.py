@@ -50,7 +50,7 @@ class MasterKeys:
         return self._keys[0]
 
     def holder_of(self, wrapped: bytes, place: bytes) -> MasterKey:
-        """The key that opens it. Another process may have just replaced the file, so that is read again if none does."""
+        """The key that opens it. If none does, another process may have just replaced the file."""
         if found := self._find(wrapped, place):
             return found
         self._read()
@@ -87,7 +87,9 @@ class MasterKeys:
         if self._settings.master_key:
             key = self._settings.master_key.get_secret_value().strip()
             if len(key) < MIN_CHARACTERS:
-                raise OperatorError(f"FORGETWELL_MASTER_KEY needs at least {MIN_CHARACTERS} characters. {HOW_TO_MAKE_ONE}")
+                raise OperatorError(
+                    f"FORGETWELL_MASTER_KEY needs at least {MIN_CHARACTERS} characters. {HOW_TO_MAKE_ONE}"
+                )
             return key
         if not self.file:
             raise OperatorError(f"An external database needs FORGETWELL_MASTER_KEY. {HOW_TO_MAKE_ONE}")

@@ -14,11 +14,15 @@ TOKENIZER = "tokenizer.json"
 FORMAT = 2
 
 
-def compiled_folder(model: str, cache_dir: Path) -> Path:
-    """The folder that holds GRAPH and TOKENIZER. Once it exists, the model's name keeps meaning these weights."""
+def folder_for(model: str, cache_dir: Path) -> Path:
     local = Path(model).expanduser()
     identity = _fingerprint(local) if local.is_dir() else model
-    folder = cache_dir / f"{local.name}-{hashlib.sha256(f'{FORMAT} {identity}'.encode()).hexdigest()[:12]}"
+    return cache_dir / f"{local.name}-{hashlib.sha256(f'{FORMAT} {identity}'.encode()).hexdigest()[:12]}"
+
+
+def compiled_folder(model: str, cache_dir: Path) -> Path:
+    """The folder that holds GRAPH and TOKENIZER. Once it exists, the model's name keeps meaning these weights."""
+    local, folder = Path(model).expanduser(), folder_for(model, cache_dir)
     if not folder.exists():
         cache_dir.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):

@@ -17,7 +17,7 @@ from app.core.keyring import Keyring
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
 from app.core.models import new_id, now
-from app.tenancy.keys import IS_LASTING, revoke_keys, create_key, find_system_caller, lock_admin_keys, require_present
+from app.tenancy.keys import IS_LASTING, create_key, find_system_caller, lock_admin_keys, require_present, revoke_keys
 from app.tenancy.models import Agent, ApiClient, ApiKey, Member, Organization
 from app.tenancy.origins import parse_origin
 from app.tenancy.signin.invitations import invite

@@ -48,7 +48,9 @@ async def test_the_master_key_is_replaced_under_running_servers_and_erasures_out
         await acme.client.add("cy", "Cy sings.")
         await on(behind, globex).client.add("dee", "Dee hums.")
         token = await mint(acme.client, "cy")
-        link = (await get_file(acme.client, await upload(acme.client, "cy", "a.txt", b"Hello", observe=False)))["downloadUrl"]
+        link = (await get_file(acme.client, await upload(acme.client, "cy", "a.txt", b"Hello", observe=False)))[
+            "downloadUrl"
+        ]
         await site.back_up()
         await erase(acme.admin, endUserRef="ada")
 

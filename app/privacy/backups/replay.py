@@ -10,7 +10,6 @@ from uuid import UUID
 
 import asyncpg
 
-from app.core.rotation import reconcile_signing_keys
 from app.core import fence
 from app.core.audit_trail import AuditAction, record
 from app.core.context import Context, Runtime
@@ -20,6 +19,7 @@ from app.core.ledger.models import LedgerEntry
 from app.core.ledger.service import ORGANIZATION_DELETED, Ledger, ledger_required, list_keys
 from app.core.logs import log
 from app.core.registry import STORES
+from app.core.rotation import reconcile_signing_keys
 from app.privacy.erasure.lasting import ERASED, ErasureReplay
 from app.privacy.erasure.organizations import delete_organization
 from app.tenancy.keys import find_system_caller, lock_admin_keys

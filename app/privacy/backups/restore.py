@@ -7,24 +7,24 @@ leaves the database as it was.
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from uuid import UUID
 from functools import partial
 from pathlib import Path
+from uuid import UUID
 
 import asyncpg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from app.core.master_keys import MasterKeys, WrongMasterKey
-from app.core.rotation import copy_signing_keys, wrap_again
 from app.core.errors import OperatorError
 from app.core.keyring import Identity, Keyring, read_keyring
 from app.core.ledger.lines import Key
 from app.core.ledger.service import Ledger, ledger_required, list_keys
+from app.core.master_keys import MasterKeys, WrongMasterKey
 from app.core.migrate import run_migrations, upgrade, with_connection
 from app.core.postgres.archive import Backup, Manifest, open_backup
 from app.core.postgres.catalog import find_installation, find_signing_key, list_tables
 from app.core.postgres.cluster import database_url
+from app.core.rotation import copy_signing_keys, wrap_again
 from app.settings import Settings
 
 LEAVING_SECONDS = 1
@@ -112,7 +112,9 @@ async def _require_no_server(driver: asyncpg.Connection) -> None:
     )
 
 
-async def _save_outbox(backup: Backup, keyring: Keyring, ledger: Ledger, held: set[Key], driver: asyncpg.Connection) -> None:
+async def _save_outbox(
+    backup: Backup, keyring: Keyring, ledger: Ledger, held: set[Key], driver: asyncpg.Connection
+) -> None:
     """An erasure that never reached the ledger must not go with the database that is being replaced."""
     stored, first_key = await find_installation(driver), bytes.fromhex(backup.manifest.wrapped_signing_key)
     if stored[0] == keyring.identity.id if stored else await find_signing_key(driver) == first_key:

@@ -59,6 +59,8 @@ def verify_all(text: str, keys: KeySet) -> dict[str, Any]:
         raise OperatorError("NOT VALID. The file also holds a receipt that is cut short or unsigned.")
     receipts = {token: check_signature(token, keys) for token in tokens}
     if None in receipts.values():
-        raise OperatorError("NOT VALID. The receipt was altered, or was signed by another server, or by a key that is newer than "
- "this set of keys.")
+        raise OperatorError(
+            "NOT VALID. The receipt was altered, or was signed by another server, or by a key that is newer than "
+            "this set of keys."
+        )
     return receipts
