@@ -9,6 +9,12 @@ down_revision = "0005"
 
 def upgrade():
     op.create_table(
+        "installation",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("wrapped_ledger_key", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("installation_pkey")),
+    )
+    op.create_table(
         "sign_in_attempts",
         sa.Column("subject", sa.LargeBinary(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),

@@ -55,6 +55,6 @@ def finding_of(name: str, error: Exception) -> Finding:
         return Finding(name, error.status, error.detail, error.remedy)
     if isinstance(error, OperatorError):  # each says what is wrong, and then what to do
         detail, stop, remedy = str(error).partition(". ")
-        return Finding(name, Status.FAILED, detail + stop.strip(), remedy or None)
+        return Finding(name, Status.FAILED, detail + stop.strip(), remedy or "Correct that, and run this again.")
     remedy = "Mend the failures above, if any, and run this again."
     return Finding(name, Status.FAILED, f"It could not be checked ({type(error).__name__}).", remedy)
