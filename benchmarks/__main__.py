@@ -27,6 +27,7 @@ from benchmarks.sections import (
     neighbours,
     operations,
     quality,
+    residue,
     runs,
     scale,
     speed,
@@ -35,6 +36,7 @@ from benchmarks.sections import (
 SECTIONS = {
     "quality": quality.measure,
     "speed": speed.measure,
+    "residue": residue.measure,
     "exactness": exactness.measure,
     "scale": scale.measure,
     "neighbours": neighbours.measure,
@@ -50,7 +52,7 @@ SECTIONS = {
     "languages": languages.measure,
     "operations": operations.measure,
 }
-NEED_NO_DATA = {"connectors", "files", "graph", "imports", "languages", "learning", "mcp", "operations"}
+NEED_NO_DATA = {"connectors", "files", "graph", "imports", "languages", "learning", "mcp", "operations", "residue"}
 
 
 def parse_options() -> argparse.Namespace:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from benchmarks import database, workloads
 from benchmarks.client import Forgetwell
 from benchmarks.corpus import Corpus
-from benchmarks.peers.process import start_peer
+from benchmarks.peers.process import Peer, start_peer
 from benchmarks.server import Server, start_server
-from benchmarks.system import Side, T
+from benchmarks.system import T
 
 
 @dataclass
@@ -33,13 +33,13 @@ class Bench:
             yield server, ours
 
     @asynccontextmanager
-    async def peers_beside(self, ours: Forgetwell) -> AsyncIterator[list[Side]]:
+    async def peers_beside(self, ours: Forgetwell, *, loaded: bool = True) -> AsyncIterator[list[Peer]]:
         """Each holds the corpus, a turn to a memory. They use the server's Postgres, so it must not restart."""
         async with AsyncExitStack() as stack:
-            peers: list[Side] = []
+            peers: list[Peer] = []
             for name in self.peers:
                 peers.append(peer := await stack.enter_async_context(start_peer(name, ours.database_url)))
-                await peer.run(workloads.load, self.corpus.notes)
+                await peer.run(workloads.load, self.corpus.notes if loaded else {})
                 await database.settle(peer.database_url)
             yield peers
 

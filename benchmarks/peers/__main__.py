@@ -14,7 +14,7 @@ from benchmarks.peers.library import CONNECTIONS
 
 async def serve(module: str, database_url: str, pipe: Connection) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONNECTIONS))
-    embedder = Embedder(saved_vectors=Path(sys.prefix, "vectors"))
+    embedder = Embedder(saved_vectors=Path(sys.prefix).with_name("vectors"))
     async with import_module(f"benchmarks.peers.{module}").open_system(database_url, embedder) as system:
         pipe.send("ready")
         with suppress(EOFError):

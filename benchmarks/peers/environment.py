@@ -1,4 +1,4 @@
-"""Builds the peers' Python environment, so that their dependencies never meet ours."""
+"""Builds a Python environment for each peer, since their dependencies conflict with ours and with each other's."""
 
 import shutil
 import subprocess
@@ -11,20 +11,27 @@ import rattler
 from rattler.package_streaming import download_and_extract
 
 ROOT = Path(__file__).parents[2]
-ENVIRONMENT = ROOT / ".venv-peers"
-REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+ENVIRONMENTS = ROOT / ".venv-peers"
+REQUIREMENTS = Path(__file__).with_name("requirements")
 # mem0 needs this for its keyword and entity search, and pip cannot install it by name.
 SPACY_MODEL = "spacy-model-en_core_web_sm 3.8.*"
 
 
-async def peers_python() -> Path:
-    python, installed = ENVIRONMENT / "bin/python", ENVIRONMENT / REQUIREMENTS.name
-    if not installed.exists() or installed.read_bytes() != REQUIREMENTS.read_bytes():
-        print(f"Installing the peers into {ENVIRONMENT} (once)", file=sys.stderr)
-        _uv("venv", "--clear", "--python", sys.executable, ENVIRONMENT)
-        _uv("pip", "install", "--compile-bytecode", "--python", python, "--requirements", REQUIREMENTS)
-        await _install_spacy_model()
-        shutil.copyfile(REQUIREMENTS, installed)
+async def peer_python(module: str) -> Path:
+    environment, own, embedder = ENVIRONMENTS / module, REQUIREMENTS / f"{module}.txt", REQUIREMENTS / "embedder.txt"
+    python, installed, wanted = (
+        environment / "bin/python",
+        environment / own.name,
+        own.read_text() + embedder.read_text(),
+    )
+    if not installed.exists() or installed.read_text() != wanted:
+        print(f"Installing {module} into {environment} (once)", file=sys.stderr)
+        _uv("venv", "--clear", "--python", sys.executable, environment)
+        # The override gives every peer the same embedder, whichever versions it asks for.
+        _uv("pip", "install", "--python", python, "-r", own, "-r", embedder, "--overrides", embedder)
+        if module == "mem0":
+            await _install_spacy_model(environment)
+        installed.write_text(wanted)
     return python
 
 
@@ -32,9 +39,9 @@ def _uv(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
 
 
-async def _install_spacy_model() -> None:
+async def _install_spacy_model(environment: Path) -> None:
     [[record, *_]] = await rattler.Gateway().query(["conda-forge"], ["noarch"], [SPACY_MODEL], recursive=False)
-    packages = sysconfig.get_path("purelib", "venv", {"base": ENVIRONMENT})
+    packages = sysconfig.get_path("purelib", "venv", {"base": environment})
     with tempfile.TemporaryDirectory() as folder:
         await download_and_extract(rattler.Client(), record.url, Path(folder), record.sha256)
         shutil.copytree(Path(folder, "site-packages"), packages, dirs_exist_ok=True)

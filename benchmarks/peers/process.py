@@ -7,20 +7,29 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any, Concatenate
 
 from benchmarks.database import scratch_database
-from benchmarks.peers.environment import ROOT, peers_python
+from benchmarks.peers.environment import ROOT, peer_python
 from benchmarks.system import P, System, T
 
-NAMES = {"langgraph": "LangGraph", "mem0": "mem0"}
+NAMES = {"langgraph": "LangGraph", "mem0": "mem0", "hindsight": "Hindsight"}
 
 _NO_TELEMETRY = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "LANGCHAIN_TRACING_V2": "false",
     "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "MEM0_TELEMETRY": "False",
     "ORT_DISABLE_TELEMETRY": "1",
+}
+_SETTINGS = {
+    "OPENROUTER_API_KEY": "",  # with one, mem0 would ignore the address that it is given
+    "HINDSIGHT_API_LLM_PROVIDER": "none",
+    "HINDSIGHT_API_EMBEDDINGS_PROVIDER": "tei",  # unused, as it is given ours, but the default asks for PyTorch
+    "HINDSIGHT_API_RERANKER_PROVIDER": "rrf",
+    "HINDSIGHT_API_ENABLE_GRAPH_RETRIEVAL": "false",  # with nothing extracted, it only adds noise
 }
 
 
@@ -28,6 +37,7 @@ _NO_TELEMETRY = {
 class Peer:
     name: str
     database_url: str
+    folder: Path
     pipe: Connection
 
     async def run(self, work: Callable[Concatenate[System, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -43,19 +53,18 @@ class Peer:
 
 @asynccontextmanager
 async def start_peer(module: str, postgres_url: str) -> AsyncIterator[Peer]:
-    python = await peers_python()
+    python = await peer_python(module)
     ours, theirs = Pipe()
     async with scratch_database(postgres_url) as url:
         with tempfile.TemporaryDirectory() as home:
-            # With OpenRouter's key set, mem0 would ignore the address that it is given.
-            environment = os.environ | _NO_TELEMETRY | {"MEM0_DIR": home, "OPENROUTER_API_KEY": ""}
+            environment = os.environ | _NO_TELEMETRY | _SETTINGS | {"MEM0_DIR": home}
             command = [python, "-m", "benchmarks.peers", module, url, str(theirs.fileno())]
             with theirs:
                 process = await asyncio.create_subprocess_exec(
                     *command, cwd=ROOT, env=environment, pass_fds=[theirs.fileno()]
                 )
             try:
-                peer = Peer(NAMES[module], url, ours)
+                peer = Peer(NAMES[module], url, Path(home), ours)
                 await peer.reply()
                 yield peer
             finally:

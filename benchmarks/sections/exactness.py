@@ -8,6 +8,7 @@ same questions. This is a hard case for a shared approximate index: unrelated ro
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 
 from benchmarks import copies, database, workloads
@@ -24,6 +25,8 @@ _APPROXIMATE_INDEXES = "SELECT indexname, indexdef FROM pg_indexes WHERE indexde
 
 
 async def measure(bench: Bench) -> list[Row]:
+    # Hindsight gives each user indexes of their own, so it has no shared one to test.
+    bench = replace(bench, peers=[name for name in bench.peers if name != "hindsight"])
     asks = take(bench.corpus.unique_questions(), QUESTIONS)
     users, originals = len(bench.corpus.notes), sum(map(len, bench.corpus.notes.values()))
     times = max(1, round(bench.scaled(ROWS) / originals))
