@@ -8,7 +8,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 from uuid import UUID, uuid5
 
@@ -17,7 +17,7 @@ from joserfc.jwk import KeySet, OKPKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.bus import Bus
-from app.core.ciphers import KEY_BYTES, OrgKeys
+from app.core.ciphers import KEY_BYTES, OrgKeys, derive_key
 from app.core.database import Database
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
@@ -75,6 +75,8 @@ class Keyring:
         self.identity = identity
         opened = masters.open(identity.wrapped_ledger_key, LEDGER)
         self.ledger_key, self.ledger_name = opened[:KEY_BYTES], opened[KEY_BYTES:].hex()
+        self.derive = partial(derive_key, self.ledger_key)
+        """A key for one purpose, the same in every process and through every rotation."""
         self.signing_keys: list[OKPKey] = []
         """The oldest first, as of the last `load`."""
         self.open_org_keys = lru_cache(maxsize=4096)(self._open_org_keys)
