@@ -4,6 +4,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from app.core.rooms import Rooms
 from app.api.rate_limit import RateLimit
 from app.audit.meter import Meter
 from app.core.background import Background
@@ -54,6 +55,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             Reader(settings),
             IndexCache(settings),
             RateLimit(settings),
+            Rooms(settings),
             Guard(settings),
         )
     finally:

@@ -177,6 +177,10 @@ class Settings(BaseSettings):
     max_query_aliases: PositiveInt = 100
     max_query_fields: PositiveInt = 2_000
     max_requests_per_second: PositiveInt = 2_000
+    max_requests_mb: PositiveInt = 256
+    max_streams: PositiveInt = 10_000
+    max_runs_at_once: PositiveInt = 2_000
+    overload_seconds: PositiveFloat = 5
     max_keyless_requests_per_second: PositiveInt = 5
     max_history_runs: PositiveInt = 20
     max_history_characters: PositiveInt = 48_000

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import Select, and_, delete, or_, select
+from sqlalchemy import Select, and_, delete, exists, or_, select
 
 from app.agents.models import Attachment, Run
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import not_found
-from app.core.jobs import chore
+from app.core.chores import chore
 from app.core.prepared import Inserter
 from app.files.models import File
 from app.files.service import FILES, get_own_files
@@ -55,9 +55,11 @@ def select_readable(run: Run) -> Select[File]:
     return FILES.where(or_(own, File.id.in_(attached), *by_team))
 
 
-@chore("discard_unused_files")
+_IS_UNUSED = and_(File.end_user_id.is_(None), ~exists().where(Attachment.org_id == File.org_id, Attachment.file_id == File.id))
+
+
+@chore("discard_unused_files", lambda _: [select(File.org_id).where(_IS_UNUSED)])
 async def discard_unused_files(ctx: Context) -> None:
     """A file that outlived its owner's erasure stays only as long as a run uses it."""
-    is_used = select(Attachment.id).where(Attachment.file_id == File.id).exists()
     async with ctx.write() as tx:
-        await tx.execute(delete(File).where(File.end_user_id.is_(None), ~is_used))
+        await tx.execute(delete(File).where(_IS_UNUSED))

@@ -11,6 +11,7 @@ from uuid import UUID
 
 from sqlalchemy import Select, bindparam, select
 
+from app.core.rooms import Rooms
 from app.agents import lifecycle
 from app.agents.attachments import attach
 from app.agents.loop import execute
@@ -46,6 +47,7 @@ async def create_run(
     file_ids: Sequence[UUID] = (),
 ) -> Run:
     ctx.limits.check_text("message", message)
+    ctx.use(Rooms).runs.check(ctx.caller)
     async with ctx.write() as tx:
         place = await resolve_scope(tx, scope, writing=True)
         run = await start_run(
@@ -101,6 +103,7 @@ async def set_going(ctx: Context, run: Run, ref: str, *, wait: bool) -> Run:
     """Execute a run whose new lease has just been committed. It goes on if the caller hangs up."""
     on_behalf = Context(ctx.runtime, ctx.caller.as_end_user(run.client_id, ref))
     task = ctx.use(Background).start(execute(on_behalf, run, stream=not wait))
+    task.add_done_callback(ctx.use(Rooms).runs.place_for(ctx.caller).leave)
     if not wait:
         return run
     await asyncio.wait([task])

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 
+from app.core.rooms import Place, Rooms
 from app.api.rate_limit import RateLimit
 from app.core.bus import Bus
 from app.core.caller import Caller
@@ -21,6 +23,8 @@ from app.tenancy.signin.sessions import authenticate_session
 from app.tenancy.tokens import authenticate_token, is_token
 
 Work = Callable[[], Coroutine[Any, Any, None]]
+
+_PLACE = "forgetwell.place"
 
 
 def no_key() -> AppError:
@@ -66,7 +70,20 @@ class Credentials:
         caller = await self.check(runtime)
         log_under(org_id=caller.org_id, key_id=caller.key_id)
         runtime.use(RateLimit).take(caller)
+        runtime.db.refuse_if_behind(caller.org_id)
         return Context(runtime, caller)
+
+
+def make_room(request: Request, ctx: Context) -> Place:
+    """Counts a request as under way, until the block that it opens ends."""
+    place = request.scope[_PLACE] = ctx.use(Rooms).requests.enter(ctx.caller)
+    return place
+
+
+def weigh_body(request: Request, size: int) -> None:
+    """Call with the number of bytes that are, or are about to be, in memory."""
+    if place := request.scope.get(_PLACE):
+        place.grow_to(size)
 
 
 async def hold_open(ctx: Context, credentials: Credentials, *works: Work) -> None:

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from app.api.http import headers_for
 from app.api.errors import format_errors
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
@@ -73,7 +74,8 @@ def _route(links: Links[R], prepare: Callable[[Context, R, int], Awaitable[Downl
             download = await prepare(*await links.follow(request.app.state.runtime, request.path_params["token"]))
         except Exception as error:
             failure = explain(error)
-            return JSONResponse({"errors": format_errors(failure)}, _STATUS.get(failure.code, 500), _HEADERS)
+            status = _STATUS.get(failure.code, 500)
+            return JSONResponse({"errors": format_errors(failure)}, status, _HEADERS | headers_for(status))
         headers = _HEADERS | {"Content-Type": download.media_type, "Content-Disposition": _disposition(download)}
         if isinstance(download.body, bytes):
             return Response(download.body, headers=headers)

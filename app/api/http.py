@@ -1,5 +1,6 @@
 """GraphQL over HTTP."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -7,8 +8,9 @@ from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from app.core.rooms import Rooms
 from app.api import cookies, cors, graphiql, uploads
-from app.api.access import Credentials, no_key
+from app.api.access import Credentials, make_room, no_key, weigh_body
 from app.api.cleaning import read_json, write_json
 from app.api.documents import InvalidDocument, is_introspection, is_keyless
 from app.api.errors import format_errors
@@ -16,7 +18,7 @@ from app.api.pipeline import Operation, Parameters
 from app.api.rate_limit import RateLimit
 from app.api.sse import COMPLETE, EVENT_STREAM, EventStream, next_event
 from app.core.context import Context, Runtime
-from app.core.errors import AppError, ErrorCode, invalid
+from app.core.errors import RETRY_SECONDS, AppError, ErrorCode, invalid
 from app.core.failures import explain
 from app.tenancy.signin.service import Visitor
 
@@ -34,8 +36,8 @@ _STATUS = {
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     405: {"Allow": "POST"},
-    429: {"Retry-After": "1"},
-    503: {"Retry-After": "1"},
+    429: {"Retry-After": str(RETRY_SECONDS)},
+    503: {"Retry-After": str(RETRY_SECONDS)},
 }
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -58,16 +60,17 @@ async def graphql_endpoint(request: Request) -> Response:
         return graphiql.page(request)
     media_type = next((kind for kind in (GRAPHQL_RESPONSE, JSON, EVENT_STREAM) if kind in accept), JSON)
     try:
-        response = await _answer(request, media_type)
+        credentials = _read_credentials(request)
+        ctx = await credentials.admit(request.app.state.runtime) if credentials else None
+        with make_room(request, ctx) if ctx else nullcontext():
+            response = await _answer(request, media_type, credentials, ctx)
     except Exception as error:
         response = _refuse(error, media_type)
     return cors.share(request, response)
 
 
-async def _answer(request: Request, media_type: str) -> Response:
+async def _answer(request: Request, media_type: str, credentials: Credentials | None, ctx: Context | None) -> Response:
     runtime: Runtime = request.app.state.runtime
-    credentials = _read_credentials(request)
-    ctx = await credentials.admit(runtime) if credentials else None
     operation = await Operation.prepare(runtime.db.limits, await _read_parameters(request, anonymous=ctx is None))
     if request.method != "POST" and (
         operation.node.operation == OperationType.MUTATION or operation.document.takes_text()
@@ -84,6 +87,7 @@ async def _answer(request: Request, media_type: str) -> Response:
     if ctx and credentials and operation.is_subscription:
         if EVENT_STREAM not in request.headers.get("accept", ""):
             raise invalid(f"A subscription is a stream. Send `Accept: {EVENT_STREAM}`, or use a WebSocket.")
+        ctx.use(Rooms).streams.check(ctx.caller)  # while there is still a status to refuse with
         return EventStream(ctx, credentials, operation, _ALWAYS)
     response = await _run(request, media_type, operation, ctx)
     if ctx and ctx.timings:
@@ -142,6 +146,7 @@ async def read_body(request: Request, *, anonymous: bool) -> str:
         if anonymous and size > ANONYMOUS_BODY_BYTES:
             raise no_key()
         request.app.state.runtime.db.limits.check("The request body's size in bytes", size, "max_body_bytes")
+        weigh_body(request, size)
 
     check(int(request.headers.get("content-length", 0)))
     body = bytearray()

@@ -12,6 +12,7 @@ from graphql import ExecutionResult, OperationDefinitionNode, OperationType
 from graphql.execution import create_source_event_stream, execute_subscription_event
 from strawberry.execution import optimized_is_awaitable
 
+from app.core.rooms import Rooms
 from app.api.access import Credentials
 from app.api.cleaning import clean_document
 from app.api.documents import Document, InvalidDocument, prepare
@@ -78,15 +79,16 @@ class Operation:
 
     async def answers(self, ctx: Context, credentials: Credentials) -> AsyncGenerator[Answer, None]:
         """Runs a subscription. An event is read only when the last was taken, so none pile up behind a slow reader."""
-        executor = self._executor(ctx)
-        source = await _settled(create_source_event_stream(executor))
-        if isinstance(source, ExecutionResult):
-            raise InvalidDocument(source.errors or [])
-        async with aclosing(source) as events:
-            async for event in events:
-                await credentials.confirm(ctx)
-                ctx.forget_loaded()
-                yield _format(await _settled(execute_subscription_event(executor.build_per_event_executor(event))))
+        with ctx.use(Rooms).streams.enter(ctx.caller):
+            executor = self._executor(ctx)
+            source = await _settled(create_source_event_stream(executor))
+            if isinstance(source, ExecutionResult):
+                raise InvalidDocument(source.errors or [])
+            async with aclosing(source) as events:
+                async for event in events:
+                    await credentials.confirm(ctx)
+                    ctx.forget_loaded()
+                    yield _format(await _settled(execute_subscription_event(executor.build_per_event_executor(event))))
 
     def _executor(self, ctx: Context | Visitor | None) -> FastExecutor:
         built = FastExecutor.build(

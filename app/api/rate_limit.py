@@ -56,4 +56,4 @@ class RateLimit:
 
 
 def _over(what: str, setting: str, remedy: str) -> AppError:
-    return AppError(ErrorCode.RATE_LIMITED, f"{what} ({PREFIX}{setting.upper()}). {remedy}", retryAfterSeconds=1)
+    return AppError(ErrorCode.RATE_LIMITED, f"{what} ({PREFIX}{setting.upper()}). {remedy}")

@@ -12,13 +12,14 @@ from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
+from app.core.rooms import Rooms
 from app.api.access import Credentials, hold_open
 from app.api.cleaning import read_json, write_json
 from app.api.cors import is_from_another_site
 from app.api.errors import format_error, format_errors
 from app.api.pipeline import Answer, Operation, Parameters
 from app.core.context import Runtime
-from app.core.errors import AppError, ErrorCode
+from app.core.errors import RETRY_SECONDS, AppError, ErrorCode
 from app.core.logs import begin_request
 from app.tenancy.tokens import is_token
 
@@ -48,7 +49,8 @@ _CODES = {
 class Close(Exception):
     def __init__(self, code: Code, reason: str) -> None:
         self.code = code
-        self.reason = reason.encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
+        advice = f" retryAfterSeconds={RETRY_SECONDS}" if code is Code.TRY_LATER else ""
+        self.reason = reason.encode()[: _MAX_REASON_BYTES - len(advice)].decode(errors="ignore") + advice
 
 
 class Socket:
@@ -77,7 +79,9 @@ class Socket:
             raise Close(Code.WRONG_PROTOCOL, f"Ask for the subprotocol {PROTOCOL}.")
         try:
             self._credentials = self._read_credentials(await self._await_init())
-            await hold_open(await self._credentials.admit(self._runtime), self._credentials, self._take_operations)
+            ctx = await self._credentials.admit(self._runtime)
+            with ctx.use(Rooms).streams.enter(ctx.caller):
+                await hold_open(ctx, self._credentials, self._take_operations)
         except (Close, WebSocketDisconnect):
             raise
         except Exception as error:
@@ -147,13 +151,14 @@ class Socket:
         last: dict[str, Any] = {"type": "complete"}
         try:
             ctx = await self._credentials.admit(self._runtime)
-            operation = await Operation.prepare(ctx.limits, Parameters.of(payload))
+            with ctx.use(Rooms).requests.enter(ctx.caller):
+                operation = await Operation.prepare(ctx.limits, Parameters.of(payload))
+                if not operation.is_subscription:
+                    await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx)))
             if operation.is_subscription:
                 async with aclosing(operation.answers(ctx, self._credentials)) as answers:
                     async for answer in answers:
                         await self._send(type="next", id=id, payload=answer)
-            else:
-                await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx)))
         except Exception as error:
             last = {"type": "error", "payload": format_errors(error)}
         await self._send(id=id, **last)

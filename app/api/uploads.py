@@ -8,11 +8,10 @@ from typing import Any
 
 from starlette.requests import Request
 
-from app.api.access import no_key
+from app.api.access import no_key, weigh_body
 from app.api.cleaning import read_json
 from app.api.multipart import Form
 from app.core.errors import invalid
-from app.core.limits import Limits
 from app.files.chunks import Incoming
 
 _FRAMING_BYTES = 4_096
@@ -44,7 +43,7 @@ async def read_operation(request: Request, *, anonymous: bool) -> Any:
     if anonymous:
         raise no_key()
     limits, form = request.app.state.runtime.db.limits, Form(request)
-    operations, paths_text = await _read_field(limits, form, "operations"), await _read_field(limits, form, "map")
+    operations, paths_text = await _read_field(request, form, "operations"), await _read_field(request, form, "map")
     given, paths = read_json(operations, "`operations`"), read_json(paths_text, "`map`")
     if not isinstance(paths, dict):
         raise invalid('`map` must be an object, such as {"0": ["variables.input.file"]}.')
@@ -58,14 +57,15 @@ async def read_operation(request: Request, *, anonymous: bool) -> Any:
     return given
 
 
-async def _read_field(limits: Limits, form: Form, name: str) -> str:
+async def _read_field(request: Request, form: Form, name: str) -> str:
     part = await form.next_part()
     if part is None or part.name != name:
         raise invalid("Send the part `operations` first, then `map`, and then the files.")
     value = bytearray()
     async for piece in form.data():
         value += piece
-        limits.check(f"The size of `{name}` in bytes", len(value), "max_body_bytes")
+        request.app.state.runtime.db.limits.check(f"The size of `{name}` in bytes", len(value), "max_body_bytes")
+        weigh_body(request, len(value))
     try:
         return value.decode("utf-8-sig")
     except UnicodeDecodeError:

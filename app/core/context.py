@@ -35,12 +35,14 @@ class Runtime:
 
 
 class Context:
-    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+    def __init__(self, runtime: Runtime, caller: Caller, failures: int = 0) -> None:
         self.runtime = runtime
         self.settings = runtime.settings
         self.limits = runtime.db.limits
         self.use = runtime.use
         self.caller = caller
+        self.failures = failures
+        """For a job, how many of its attempts have failed."""
         self.timings: dict[str, float] = {}
         """Seconds by step, for the `Server-Timing` header."""
         self.before_sending: Callable[[Tx], Awaitable[None]] | None = None

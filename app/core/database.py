@@ -8,8 +8,8 @@ import asyncio
 import random
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -137,10 +137,22 @@ class Database:
         self.count_loans = self._pool.count_loans
 
     @asynccontextmanager
-    async def as_owner(self) -> AsyncIterator[asyncpg.Connection]:
+    async def as_owner(self, line: Hashable = None) -> AsyncIterator[asyncpg.Connection]:
         """Outside any tenant and any transaction: for checking a key, and for the server's own tables."""
-        with self._pool.lent(await self._pool.take()) as link:
+        with self._pool.lent(await self._pool.take(line), line) as link:
             yield link.driver
+
+    def checking_keys(self, org_id: UUID) -> AbstractAsyncContextManager[asyncpg.Connection]:
+        """In a line apart from the organization's transactions, so that it learns at once that those are behind."""
+        line = ("keys", org_id)
+        self.refuse_if_behind(line)
+        return self.as_owner(line)
+
+    def refuse_if_behind(self, line: Hashable) -> None:
+        """For new work only. What has begun may wait far longer, rather than be left half done."""
+        if self._pool.turns.longest_wait(line) > self.limits.settings.overload_seconds:
+            message = "This organization's earlier requests are still waiting for the database. Try again in a moment."
+            raise AppError(ErrorCode.UNAVAILABLE, message)
 
     @asynccontextmanager
     async def begin(self, caller: Caller, *, lock: str | None) -> AsyncIterator[Tx]:
@@ -149,7 +161,7 @@ class Database:
         opening = f"BEGIN; SELECT {settings} WHERE {lock}" if lock else f"BEGIN READ ONLY; SELECT {settings}"
         deadline = time.monotonic() + WAIT_SECONDS
         while time.monotonic() < deadline:
-            with self._pool.lent(await self._pool.take()) as link:
+            with self._pool.lent(await self._pool.take(caller.org_id), caller.org_id) as link:
                 if await link.driver.execute(opening) == "SELECT 1":
                     # Asked inside the fence, so that a request that an erasure overtook cannot bring its user back.
                     if caller.token and not await link.driver.fetchval(_END_USER_EXISTS, caller.token.end_user_id):

@@ -21,6 +21,11 @@ class ErrorCode(StrEnum):
     INTERNAL = "INTERNAL"
 
 
+RETRY_SECONDS = 1
+_PASSING = (ErrorCode.RATE_LIMITED, ErrorCode.UNAVAILABLE)
+"""These always say when to try again."""
+
+
 class AppError(Exception):
     """Shown to the API's caller. Keyword arguments join the code in the error's `extensions`."""
 
@@ -28,7 +33,7 @@ class AppError(Exception):
         super().__init__(message)
         self.code = code
         self.message = message
-        self.details = details
+        self.details = {"retryAfterSeconds": RETRY_SECONDS, **details} if code in _PASSING else details
 
 
 class OperatorError(Exception):

@@ -1,16 +1,19 @@
 """Deleting the rows of short-lived stores."""
 
-from sqlalchemy import delete
+from sqlalchemy import ColumnElement, Table, delete, select
 
 from app.core.context import Context
-from app.core.jobs import chore
+from app.core.chores import chore
 from app.core.models import now
 from app.core.registry import STORES
 
 
-@chore("expire_rows")
+def _expired() -> dict[Table, ColumnElement[bool]]:
+    return {store.table: store.table.c.created_at <= now() - store.lifetime for store in STORES.values() if store.lifetime}
+
+
+@chore("expire_rows", lambda _: [select(table.c.org_id).where(is_old) for table, is_old in _expired().items()])
 async def expire_rows(ctx: Context) -> None:
     async with ctx.write() as tx:
-        for store in STORES.values():
-            if store.lifetime:
-                await tx.execute(delete(store.table).where(store.table.c.created_at <= now() - store.lifetime))
+        for table, is_old in _expired().items():
+            await tx.execute(delete(table).where(is_old))

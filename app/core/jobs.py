@@ -4,6 +4,7 @@ A job is enqueued in the writer's transaction, and its payload is two ids: the o
 least once, and again after any failure, so a handler reloads its row and does nothing when that is gone.
 """
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -17,7 +18,6 @@ from app.core.models import now
 from app.settings import Settings
 
 Handler = Callable[[Context, UUID], Awaitable[None]]
-Chore = Callable[[Context], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Job:
     name: str
     run: Handler
     at_once: int
-    """How many may run at once over all servers, or 0 for any number."""
+    """How many may run at once in one process."""
+    share: int
+    """How many of those may be one organization's."""
 
     async def enqueue(self, tx: Tx, *row_ids: UUID, delay: timedelta = timedelta()) -> None:
         count = len(row_ids)
@@ -36,25 +38,14 @@ class Job:
 
 
 JOBS: dict[str, Job] = {}
-CHORES: list[Job] = []
 
 
-def job(name: str, *, at_once: int = 0) -> Callable[[Handler], Job]:
-    """The name is stored in the queue, so it must outlast the function's."""
+def job(name: str, *, at_once: int = 128, share: int | None = None) -> Callable[[Handler], Job]:
+    """The name is stored in the queue, so it must outlast the function's. A share is a quarter by default."""
 
     def register(handler: Handler) -> Job:
-        JOBS[name] = Job(name, handler, at_once)
+        JOBS[name] = Job(name, handler, at_once, share or math.ceil(at_once / 4))
         return JOBS[name]
-
-    return register
-
-
-def chore(name: str) -> Callable[[Chore], Job]:
-    """A job that runs for each organization at start and every ten minutes. Its row is the organization."""
-
-    def register(handler: Chore) -> Job:
-        CHORES.append(job(name, at_once=4)(lambda ctx, _: handler(ctx)))
-        return CHORES[-1]
 
     return register
 

@@ -4,7 +4,7 @@ SQLAlchemy's own crosses into a greenlet and back at both ends of every loan, wh
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from heapq import heappop, heappush
@@ -15,6 +15,8 @@ import asyncpg
 from pgvector.asyncpg import register_vector
 from sqlalchemy import NullPool
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from app.core.turns import Turns
 
 WAIT_SECONDS = 30
 
@@ -45,7 +47,7 @@ class Pool:
             hide_parameters=True,
         )
         self._size = size
-        self._free = asyncio.Semaphore(size)
+        self.turns = Turns(size, share=size - size // 4)
         self._idle: list[Link] = []
         """A heap. The oldest is lent first, since it has the most statements prepared."""
         self._numbers = count()
@@ -55,11 +57,8 @@ class Pool:
         """How many connections are out, and how many takers wait for one."""
         return self._size - self._free._value, len(self._free._waiters or ())
 
-    async def take(self) -> Link:
-        if self._free.locked():
-            await asyncio.wait_for(self._free.acquire(), WAIT_SECONDS)
-        else:
-            await self._free.acquire()
+    async def take(self, owner: Hashable) -> Link:
+        await self.turns.take(owner, WAIT_SECONDS)
         try:
             while self._idle:
                 if not (link := heappop(self._idle)).driver.is_closed():
@@ -69,11 +68,11 @@ class Pool:
             driver: Any = (await connection.get_raw_connection()).driver_connection
             return Link(next(self._numbers), connection, driver)
         except BaseException:
-            self._free.release()
+            self.turns.give_back(owner)
             raise
 
     @contextmanager
-    def lent(self, link: Link) -> Iterator[Link]:
+    def lent(self, link: Link, owner: Hashable) -> Iterator[Link]:
         suspect = False
         try:
             yield link
@@ -81,19 +80,19 @@ class Pool:
             suspect = True  # a statement may still be under way
             raise
         finally:
-            self._give_back(link, suspect=suspect)
+            self._give_back(link, owner, suspect=suspect)
 
-    def _give_back(self, link: Link, *, suspect: bool) -> None:
+    def _give_back(self, link: Link, owner: Hashable, *, suspect: bool) -> None:
         """An open transaction is rolled back in the background, so that a reader need not wait for that."""
         if suspect or link.driver.is_closed() or link.driver.is_in_transaction():
-            task = asyncio.create_task(self._reset(link, suspect))
+            task = asyncio.create_task(self._reset(link, owner, suspect))
             self._returning.add(task)
             task.add_done_callback(self._returning.discard)
         else:
             heappush(self._idle, link)
-            self._free.release()
+            self.turns.give_back(owner)
 
-    async def _reset(self, link: Link, suspect: bool) -> None:
+    async def _reset(self, link: Link, owner: Hashable, suspect: bool) -> None:
         try:
             if suspect:
                 await _discard(link)
@@ -103,7 +102,7 @@ class Pool:
         except Exception:
             await _discard(link)
         finally:
-            self._free.release()
+            self.turns.give_back(owner)
 
     async def close(self) -> None:
         await asyncio.gather(*self._returning, return_exceptions=True)

@@ -177,7 +177,7 @@ SERVER_TABLES = {
     "ledger_checks": "A table's oid.",
     "pgqueuer": "Jobs, whose payload is two ids.",
     "pgqueuer_log": "Outcomes of jobs. Failures are stripped of their text first.",
-    "pgqueuer_schedules": "Unused.",
+    "pgqueuer_schedules": "When chores are next due, and a digest of the settings that they last saw.",
     "pgqueuer_statistics": "Unused.",
 }
 """The tables that belong to no organization, and why each holds no personal data."""

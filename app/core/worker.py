@@ -5,23 +5,24 @@ import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 import asyncpg
 import pgqueuer
-from pgqueuer import Queries, QueueManager
+from pgqueuer import QueueManager
 from pgqueuer.errors import RetryRequested
 
+from app.core.chores import keep_scheduling
+from app.core.claiming import FairQueries
 from app.core import metrics
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.errors import AppError
-from app.core.jobs import CHORES, JOBS, decode_payload, encode_payload
+from app.core.jobs import JOBS, decode_payload
 from app.core.logs import log, log_under
 
-CHORE_INTERVAL_SECONDS = 600
 MAX_RETRY_SECONDS = 60
-MAX_RUNNING_JOBS = 256
 ORPHANED_AFTER = timedelta(seconds=10)
 """A job whose process has been silent for this long is handed out again."""
 
@@ -61,15 +62,15 @@ class Worker:
     async def _consume(self) -> None:
         # PgQueuer listens for new jobs, which needs a connection of its own.
         driver = await asyncpg.connect(self._runtime.db.url)
-        manager = self._manager = QueueManager(Queries.from_asyncpg_connection(driver))
+        queue = FairQueries(driver)
+        manager = self._manager = QueueManager(queue)
         driver.add_termination_listener(lambda _: manager.shutdown.set())
         for job in JOBS.values():
-            manager.entrypoint(job.name, concurrency_limit=job.at_once)(self._dispatch)
-        chores = asyncio.create_task(self._schedule_chores())
+            manager.entrypoint(job.name, accepts_context=False)(partial(self._dispatch, queue))
+        chores = asyncio.create_task(keep_scheduling(self._runtime))
         try:
             if not self._stopping:
                 await manager.run(
-                    max_concurrent_tasks=MAX_RUNNING_JOBS,
                     heartbeat_timeout=ORPHANED_AFTER,
                     log_aggregation_interval=timedelta(),
                     dequeue_timeout=ORPHANED_AFTER / 2,
@@ -78,7 +79,7 @@ class Worker:
             chores.cancel()
             await driver.close()
 
-    async def _dispatch(self, queued: pgqueuer.Job) -> None:
+    async def _dispatch(self, queue: FairQueries, queued: pgqueuer.Job) -> None:
         log_under(job=queued.entrypoint, job_id=queued.id, attempt=queued.attempts + 1)
         log_under(**dict(zip(("org_id", "row_id"), decode_payload(queued.payload or b""), strict=True)))
         # Its own task, because PgQueuer drops a job whose handler is cancelled.
@@ -86,6 +87,7 @@ class Worker:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         await asyncio.wait([task])
+        await queue.make_way(queued, is_done=not (task.cancelled() or task.exception()))
         if task.cancelled():
             raise RetryRequested(timedelta(), "stopped")
         if error := task.exception():
@@ -101,26 +103,4 @@ class Worker:
         org_id, row_id = decode_payload(queued.payload or b"")
         with metrics.timed(metrics.JOB_ATTEMPTS, queued.entrypoint):
             if caller := await self._find_caller(self._runtime, org_id):
-                await JOBS[queued.entrypoint].run(Context(self._runtime, caller), row_id)
-
-    async def _schedule_chores(self) -> None:
-        while True:
-            try:
-                await enqueue_chores(self._runtime)
-            except Exception:
-                log.exception("Could not schedule the chores")
-            await asyncio.sleep(CHORE_INTERVAL_SECONDS)
-
-
-async def enqueue_chores(runtime: Runtime) -> None:
-    async with runtime.db.as_owner() as driver:
-        await driver.execute("DELETE FROM pgqueuer_log WHERE created < now() - interval '1 hour'")
-        org_ids = [row["id"] for row in await driver.fetch("SELECT id FROM organizations")]
-        for chore in CHORES:
-            await Queries.from_asyncpg_connection(driver).enqueue(
-                [chore.name] * len(org_ids),
-                [encode_payload(org_id, org_id) for org_id in org_ids],
-                [-1] * len(org_ids),
-                dedupe_key=[f"{chore.name} {org_id}" for org_id in org_ids],
-                on_conflict="skip",
-            )
+                await JOBS[queued.entrypoint].run(Context(self._runtime, caller, queued.attempts), row_id)

@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
-from weakref import WeakValueDictionary
 
+from app.core.turns import Turns
 from app.files.models import CHUNK_BYTES
 from app.files.reading import media
 from app.files.reading.passages import Passage
@@ -29,15 +29,12 @@ class Reading:
 class Reader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._free = asyncio.Semaphore(settings.file_readers)
-        self._shares: WeakValueDictionary[UUID, asyncio.Semaphore] = WeakValueDictionary()
+        self._turns = Turns(settings.file_readers, share=max(1, settings.file_readers // 2))
 
     async def read(self, org_id: UUID, media_type: str, size: int, get_chunk: GetChunk) -> Reading:
         if media_type in media.IMAGES:
             return Reading([], FileProblem.IMAGE_NOT_DESCRIBED)
-        # One organization's slow files can take only half of the readers.
-        share = self._shares.setdefault(org_id, asyncio.Semaphore(max(1, self._settings.file_readers // 2)))
-        async with share, self._free:
+        async with self._turns.taken(org_id):
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "app.files.reading"),
                 stdin=PIPE,

@@ -8,10 +8,10 @@ upload, whose next write then fails.
 from datetime import timedelta
 from functools import partial
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 
 from app.core.context import Context
-from app.core.jobs import chore
+from app.core.chores import chore
 from app.core.models import now
 from app.files import service
 from app.files.chunks import Incoming, uploading
@@ -45,7 +45,7 @@ async def _receive(ctx: Context, file: File, incoming: Incoming) -> File:
     return file
 
 
-@chore("discard_uploads")
+@chore("discard_uploads", lambda _: [select(File.org_id).where(File.size.is_(None))])
 async def discard_uploads(ctx: Context) -> None:
     """Those that a server left unfinished when it died."""
     overdue = File.created_at < now() - timedelta(seconds=ctx.settings.max_upload_seconds)

@@ -5,7 +5,6 @@ reads past that many and goes on. An erasure cannot commit during a batch's tran
 the batch was read has it checked again.
 """
 
-from collections import Counter
 from contextlib import aclosing
 from datetime import timedelta
 from uuid import UUID
@@ -15,7 +14,8 @@ from sqlalchemy import delete, select
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
-from app.core.jobs import chore, job
+from app.core.chores import chore
+from app.core.jobs import job
 from app.core.models import now
 from app.core.suppression import load_suppressions
 from app.imports.archive import open_archive
@@ -28,40 +28,26 @@ from app.memory.embedding import embedding_afterwards
 from app.tenancy.models import EndUser
 from app.tenancy.scope import require_membership
 
-AT_ONCE = 6
-AT_ONCE_PER_ORGANIZATION = 2
-"""In one process, so that the others' imports find a place."""
-TRY_AGAIN_AFTER = timedelta(seconds=1)
 STALLED_AFTER = timedelta(days=1)
-
-_running: Counter[UUID] = Counter()
 
 
 class _Ended(Exception):
     """The import was cancelled."""
 
 
-@job("run_import", at_once=AT_ONCE)
+@job("run_import", at_once=6, share=2)
 async def run_import(ctx: Context, import_id: UUID) -> None:
-    org_id = ctx.caller.org_id
-    if _running[org_id] >= AT_ONCE_PER_ORGANIZATION:
-        async with ctx.write() as tx:
-            return await run_import.enqueue(tx, import_id, delay=TRY_AGAIN_AFTER)
-    _running[org_id] += 1
     try:
         await _run(ctx, import_id)
         failure = None
     except _Ended:
-        return None
+        return
     except Exception as error:
         if (failure := explain(error)).code is ErrorCode.UNAVAILABLE:
             raise
-    finally:
-        _running[org_id] -= 1
     async with ctx.write() as tx:
         if await tx.existing(Import, [import_id]):  # or its end user has been erased
             await end_import(tx, import_id, ImportStatus.FAILED if failure else ImportStatus.COMPLETED, failure)
-    return None
 
 
 async def _run(ctx: Context, import_id: UUID) -> None:
@@ -99,7 +85,7 @@ async def _store(ctx: Context, row: Import, pipeline: Pipeline, batch: Batch) ->
         row.progress = batch.progress
 
 
-@chore("expire_imports")
+@chore("expire_imports", lambda _: [select(Import.org_id).where(Import.ended_at.is_(None))])
 async def expire_imports(ctx: Context) -> None:
     """No archive stays for good: not that of an upload whose server died, nor that of a job that keeps dying."""
     overdue = Import.created_at < now() - timedelta(seconds=ctx.settings.max_import_upload_seconds)

@@ -119,7 +119,9 @@ class Gateway:
             self.local.close()
 
     def _embedder_for(self, ctx: Context, binding: Binding) -> Embedder | None:
-        return self.local if binding.provider is Provider.LOCAL else RemoteEmbedder(ctx, binding, self._call)
+        if binding.provider is Provider.LOCAL:
+            return self.local and self.local.for_organization(ctx.caller.org_id)
+        return RemoteEmbedder(ctx, binding, self._call)
 
     async def _call(self, call: Call[T]) -> Answer[T]:
         attempt: Handler[T] = with_policy(self.platform, with_usage(self.platform, self._client.send))

@@ -1,13 +1,17 @@
 """Keeping the evidence fresh while a policy needs it."""
 
-from app.core.context import Context
-from app.core.jobs import chore
+from uuid import UUID
+
+from sqlalchemy import Select, exists, select
+
+from app.core.context import Context, Runtime
+from app.core.chores import chore
 from app.core.logs import log
 from app.core.models import now
 from app.inference.calls import ProviderError
-from app.inference.evidence import Evidence, source_of
+from app.inference.evidence import REFRESH_AFTER, Evidence, source_of
 from app.inference.gateway import Gateway
-from app.inference.models import Capability, ZdrEvidence
+from app.inference.models import Capability, InferencePolicy, ZdrEvidence
 from app.inference.policy import Policy, needs_evidence
 from app.inference.routing import find_evidence, read_setup, set_singleton
 
@@ -40,4 +44,17 @@ async def fetch_evidence(ctx: Context, proposed: Policy | None = None) -> Eviden
     return None
 
 
-refresh_evidence_chore = chore("refresh_evidence")(refresh_evidence)
+def model_setup(runtime: Runtime) -> str:
+    """All that the operator's settings say of where calls go."""
+    parts = {f"{each.lower()}_{part}" for each in Capability for part in ("provider", "model", "base_url")}
+    local = runtime.use(Gateway).local
+    chosen = runtime.settings.model_dump_json(include=parts | {"openrouter_url", "self_hosted_urls"})
+    return f"{chosen} {local and local.model}"
+
+
+def _lacking_evidence(_: Runtime) -> list[Select[UUID]]:
+    is_fresh = exists().where(ZdrEvidence.org_id == InferencePolicy.org_id, ZdrEvidence.observed_at > now() - REFRESH_AFTER)
+    return [select(InferencePolicy.org_id).where(InferencePolicy.require_verified_zdr, ~is_fresh)]
+
+
+refresh_evidence_chore = chore("refresh_evidence", _lacking_evidence, setup=model_setup)(refresh_evidence)

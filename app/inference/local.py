@@ -7,19 +7,21 @@ because int8 activations share one scale.
 import asyncio
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from copy import copy
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from app.core.turns import Turns
 from app.inference.fillers import Fillers
 from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
 
@@ -30,6 +32,8 @@ WINDOW_TOKENS = 126
 OVERLAP_TOKENS = 24
 # More than a window can hold, so the rest of a long query need not be tokenized.
 QUERY_CHARACTERS = 4_000
+# No lower, because a thread that waits for a core may hold the GIL, and then the event loop waits with it.
+DOCUMENT_NICENESS = 5
 
 Vectors = NDArray[np.float32]
 Window = list[int]
@@ -42,7 +46,7 @@ class EmbedderUnavailable(Exception):
 
 
 class LocalEmbedder:
-    """Queries and documents have threads of their own, and the documents' threads get only idle time."""
+    """Queries and documents have threads of their own, and the documents' threads have a lower priority."""
 
     def __init__(self, model: str, folder: Path) -> None:
         self.model = model
@@ -58,6 +62,9 @@ class LocalEmbedder:
         self._fillers = Fillers(self._tokenizer) if model == DEFAULT_MODEL else None
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
         self._documents = ThreadPoolExecutor(self._cores, "embed-document", _lower_thread_priority)
+        # Two places for each thread, so that none idles while the event loop is busy.
+        self._turns = {threads: Turns(2 * self._cores) for threads in (self._queries, self._documents)}
+        self._org_id: UUID | None = None
 
     @classmethod
     def load(cls, model: str, cache_dir: Path) -> Self:
@@ -71,6 +78,12 @@ class LocalEmbedder:
                 f"model.safetensors or onnx/model.onnx. {cache_dir} must be writable, and is safe to delete. "
                 f"The cause: {error}"
             ) from error
+
+    def for_organization(self, org_id: UUID) -> Self:
+        """The same embedder, waiting for its threads in that organization's line."""
+        theirs = copy(self)
+        theirs._org_id = org_id
+        return theirs
 
     def working_for(self, origin: object) -> Self:
         """It calls no provider, so it has no usage, and no transmissions to record."""
@@ -102,17 +115,19 @@ class LocalEmbedder:
         finally:
             self._at_work -= 1
 
+    async def _run(self, threads: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item) -> Result:
+        async with self._turns[threads].taken(self._org_id):
+            return await asyncio.get_running_loop().run_in_executor(threads, work, item)
+
     async def _in_turns(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Maps on the document threads, queueing a few items at a time so that callers take turns."""
-        loop = asyncio.get_running_loop()
         remaining = enumerate(items)
         results: dict[int, Result] = {}
 
         async def feed() -> None:
             for position, item in remaining:
-                results[position] = await loop.run_in_executor(self._documents, work, item)
+                results[position] = await self._run(self._documents, work, item)
 
-        # Two for each thread, so that none idles while the event loop is busy.
         await asyncio.gather(*(feed() for _ in range(min(2 * self._cores, len(items)))))
         return [results[position] for position in range(len(items))]
 
@@ -144,4 +159,4 @@ def _lower_thread_priority() -> None:
     """Only Linux schedules by thread, and a sandbox may refuse."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.sched_setscheduler(threading.get_native_id(), os.SCHED_IDLE, os.sched_param(0))
+            os.nice(DOCUMENT_NICENESS)

@@ -47,6 +47,11 @@ async def index_candidates(
     return index
 
 
+def is_embedded(space: Space, model: str | None) -> bool:
+    """Then nothing waits, though the model may have rejected some texts for good."""
+    return model is not None and model == space.embedding_model and space.backlog_after is None
+
+
 async def count_pending(tx: Tx, space: Space, model: str | None) -> int:
     query = select(func.count()).where(Memory.space_id == space.id)
     if model is not None:

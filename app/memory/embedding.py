@@ -15,13 +15,16 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from pgvector import HalfVector
-from sqlalchemy import bindparam, case, func, null, or_, select, update
+from sqlalchemy import Select, bindparam, case, func, null, or_, select, update
 
+from app.inference.jobs import model_setup
+from app.tenancy.models import Organization
 from app.core.background import Background
-from app.core.context import Context
+from app.core.context import Context, Runtime
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
-from app.core.jobs import chore, job
+from app.core.chores import chore
+from app.core.jobs import job
 from app.core.logs import log
 from app.core.models import TenantRow
 from app.core.prepared import Prepared
@@ -34,6 +37,8 @@ SLICES_PER_TURN = 8
 LINGER_SECONDS = 0.02
 """Lets a stream of single writes share a slice."""
 CHECK_AFTER = timedelta(seconds=1)
+MOST_FAILURES = 8
+"""Of the job, in a row, before it gives up on texts that the model rejects. That takes two or three minutes."""
 
 _LOCK = Prepared(select(Space.__table__).where(Space.id == bindparam("space")).with_for_update(key_share=True))
 _SAME_MODEL = (Space.id == bindparam("space"), Space.embedding_model == bindparam("model"))
@@ -143,7 +148,7 @@ async def _embed_soon(ctx: Context, space_id: UUID) -> None:
         del _asked_again[space_id]
 
 
-@job("embed_backlog", at_once=8)
+@job("embed_backlog", at_once=32, share=4)
 async def embed_backlog(ctx: Context, space_id: UUID) -> None:
     is_filling = space_id in _filling
     for _ in range(0 if is_filling else SLICES_PER_TURN):
@@ -156,7 +161,17 @@ async def embed_backlog(ctx: Context, space_id: UUID) -> None:
         await embed_backlog.enqueue(tx, space_id, delay=CHECK_AFTER if is_filling else timedelta())
 
 
-@chore("reembed")
+def _behind_the_model(runtime: Runtime) -> list[Select[UUID]]:
+    """A new binding or policy queues the chore by itself. A provider's model has a name that SQL cannot work out."""
+    gateway, spaces = runtime.use(Gateway), select(Space.org_id)
+    found = [spaces.where(Space.embedding_model.is_(None))]
+    if gateway.local and gateway.platform.embeds_in_process:
+        unbound = spaces.join(Organization, Organization.org_id == Space.org_id).where(~Organization.binds_embedder)
+        found.append(unbound.where(Space.embedding_model != gateway.local.model))
+    return found
+
+
+@chore("reembed", _behind_the_model, setup=model_setup)
 async def reembed(ctx: Context) -> None:
     """Start over in each space whose vectors are not from the organization's current model."""
     async with ctx.write() as tx:
@@ -203,9 +218,13 @@ async def _embed_slice(ctx: Context, space_id: UUID, *, may_close: bool) -> int 
             )
         except _SourceDeleted:
             return 0
+        is_rejected = all(chunks is None for chunks in vectors)
         async with ctx.write() as tx:
+            if is_rejected and ctx.failures >= MOST_FAILURES:
+                await _ADVANCE.all(tx, space=space_id, model=embedder.model, changed=0, through=waiting[-1].version)
+                return len(waiting)  # words still find them, and an edit or another model tries again
             await _store(tx, space_id, embedder.model, waiting, vectors)
-    if all(chunks is None for chunks in vectors):
+    if is_rejected:
         record_ids = [each.table.model.format_id(each.id) for each in waiting]
         log.warning("The embedding model rejected every text", record_ids=record_ids)
         raise AppError(ErrorCode.PROVIDER_FAILED, "The embedding model rejected every text.")

@@ -20,7 +20,7 @@ from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.inference.gateway import Embedder, Gateway, Origin
 from app.inference.transmissions import stand_in_id
-from app.memory.candidates import count_pending, index_candidates
+from app.memory.candidates import count_pending, index_candidates, is_embedded
 from app.memory.echoes import find_echoes
 from app.memory.filters import MemoryFilter
 from app.memory.history import PRESENT
@@ -116,7 +116,7 @@ async def _search(
                 index = GuardedIndex(await index_candidates(tx, space, only.conditions(tx), question, model, vector))
             pending += await count_pending(tx, space, model)
         else:
-            pending += index.index.pending
+            pending += 0 if is_embedded(space, model) else index.index.pending
         indexes.append(index)
     allowed = await _allowed(tx, spaces, conditions) if conditions else None
     current_at = now().timestamp() if only.moment == PRESENT else None

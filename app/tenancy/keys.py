@@ -82,7 +82,7 @@ async def find_key_caller(runtime: Runtime, prefix: str, key: str, pinned_ref: s
     """Asks the database every time, so that a revocation holds at once on every server."""
     found = None
     if org_id := org_id_in(prefix, key):
-        async with runtime.db.as_owner() as driver:
+        async with runtime.db.checking_keys(org_id) as driver:
             found = await _FIND_KEY.first(driver, org_id=org_id, secret_hash=hash_secret(key))
     if found is None or (found.expires_at and found.expires_at <= now()):
         return None

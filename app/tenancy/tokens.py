@@ -61,7 +61,7 @@ async def create_token(tx: Tx, ref: str, seconds: int) -> tuple[EndUserToken, st
 async def authenticate_token(runtime: Runtime, token: str, named_ref: str | None, origin: str | None) -> Caller:
     found = None
     if org_id := org_id_in(_PREFIX, token):
-        async with runtime.db.as_owner() as driver:
+        async with runtime.db.checking_keys(org_id) as driver:
             found = await _FIND_TOKEN.first(driver, org_id=org_id, secret_hash=hash_secret(token))
     if found is None or found.expires_at <= now():
         raise void_token()

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message
 
 from app.api import cors
-from app.api.access import Credentials, no_key
+from app.api.access import Credentials, make_room, no_key
 from app.api.errors import format_error
 from app.api.http import JSON, Refusal, headers_for, read_body, respond
 from app.core.background import Background
@@ -46,8 +46,9 @@ class _Endpoint:
             raise no_key()
         ctx = await Credentials.of(authorization, headers.getlist("x-end-user"), headers).admit(runtime)
         scope = Scope(agent_id=parse_optional_id(Agent, headers.get("x-agent-id")))
-        body = mend_json(await read_body(request, anonymous=False)).encode()
-        return await _exchange(self._sdk or await self._load(runtime), request, body, {"ctx": ctx, "scope": scope})
+        with make_room(request, ctx):
+            body = mend_json(await read_body(request, anonymous=False)).encode()
+            return await _exchange(self._sdk or await self._load(runtime), request, body, {"ctx": ctx, "scope": scope})
 
     async def _load(self, runtime: Runtime) -> ASGIApp:
         """The SDK is large and slow to import, so the first request does that, off the event loop."""

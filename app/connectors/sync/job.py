@@ -46,7 +46,7 @@ class _Stopped(Exception):
     """The connection was paused, changed or removed, or another run of the job has taken over."""
 
 
-@job("run_sync", at_once=96)  # far more than one owner's connections, and far fewer than a worker's jobs
+@job("run_sync", at_once=128)  # an organization's share is more than one owner's connections
 async def run_sync(ctx: Context, sync_id: UUID) -> None:
     with suppress(_Stopped):
         await _Run(ctx, sync_id).run()

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from datetime import timedelta
 from uuid import UUID
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from app.connectors.client import connect
@@ -22,7 +22,7 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx, among, narrowed
 from app.core.errors import invalid
-from app.core.jobs import chore
+from app.core.chores import chore
 from app.core.models import now
 from app.memory.models import Memory
 from app.tenancy.models import Member
@@ -64,10 +64,14 @@ async def start_sync(tx: Tx, connection_id: UUID) -> Sync:
     return await _start(tx, connection)
 
 
-@chore("start_syncs")
+def _is_due() -> ColumnElement[bool]:
+    return (Connection.next_sync_at <= now() + DUE_WITHIN) & Connection.paused_at.is_(None)
+
+
+@chore("start_syncs", lambda _: [select(Connection.org_id).where(_is_due())])
 async def start_due_syncs(ctx: Context) -> None:
     has_left = select(Member.id).where(Member.id == Connection.end_user_id, Member.removed_at.is_not(None)).exists()
-    due = select(Connection).where(Connection.next_sync_at <= now() + DUE_WITHIN, Connection.paused_at.is_(None))
+    due = select(Connection).where(_is_due())
     async with ctx.write() as tx:
         for connection in await tx.scalars(due.where(~has_left).with_for_update(key_share=True, skip_locked=True)):
             await _start(tx, connection)

@@ -5,6 +5,8 @@ import pickle
 import struct
 import sys
 
+BACKGROUND_NICENESS = 10
+"""Requests come first, yet on a saturated host the work still gets a tenth as much time as any other."""
 FRAME = struct.Struct("!Q")
 """The length of the pickle that follows it on a pipe."""
 
@@ -20,9 +22,7 @@ def serve() -> None:
     messages = (pickle.loads(source.read(*FRAME.unpack(head))) for head in iter(lambda: source.read(FRAME.size), b""))
     task, is_urgent = next(messages)
     if not is_urgent:
-        os.nice(19)
-        if sys.platform == "linux":  # where even the nicest process makes a request wait for its time slice to end
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        os.nice(BACKGROUND_NICENESS)
     for batch in messages:
         sink.write(framed(task(batch)))
         sink.flush()

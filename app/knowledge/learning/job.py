@@ -33,7 +33,7 @@ FIRST_WAIT = timedelta(seconds=15)
 LONGEST_WAIT = timedelta(minutes=10)
 
 
-@job(LEARN_EXCHANGE, at_once=64)
+@job(LEARN_EXCHANGE, at_once=128, share=64)  # `start_turns` keeps an organization to its setting
 async def learn_exchange(ctx: Context, exchange_id: UUID) -> None:
     while exchange := await _find_running(ctx, exchange_id):
         try:

@@ -8,10 +8,12 @@ from uuid import UUID
 
 from sqlalchemy import select, update
 
+from app.core.models import now
 from app.core.context import Context
-from app.core.database import among
-from app.core.jobs import JOBS, chore, job
-from app.knowledge.learning.models import Exchange, LearningStatus
+from app.core.database import Tx, among
+from app.core.chores import chore
+from app.core.jobs import JOBS, job
+from app.knowledge.learning.models import UNDER_WAY, Exchange, LearningStatus
 from app.knowledge.learning.queueing import START_TURNS
 
 LEARN_EXCHANGE = "learn_exchange"
@@ -24,10 +26,16 @@ async def start_learning(ctx: Context, _org_id: UUID) -> None:
     await start_turns(ctx)
 
 
-@chore("resume_learning")
+@chore("resume_learning", lambda _: [select(Exchange.org_id).where(Exchange.status == LearningStatus.QUEUED)])
 async def resume_learning(ctx: Context) -> None:
     """An exchange is passed over while another transaction has it locked, and that one may then roll back."""
     await start_turns(ctx)
+
+
+async def cancel_learning(tx: Tx, end_user_id: UUID) -> None:
+    """An exchange that is running sends and stores nothing more, and its job passes the turn on."""
+    theirs = update(Exchange).where(Exchange.end_user_id == end_user_id, Exchange.status.in_(UNDER_WAY))
+    await tx.execute(theirs.values(status=LearningStatus.CANCELLED, ended_at=now()))
 
 
 async def start_turns(ctx: Context) -> None:

@@ -70,7 +70,7 @@ async def _erase(ctx: Context, order: Order) -> Receipt:
             subject = Subject.load(preview.subject)
         scan = Scan(subject.matcher)
         if subject.identifiers:
-            async with ctx.use(ScanTurns), ctx.read() as tx:
+            async with ctx.use(ScanTurns).taken(ctx.caller.org_id), ctx.read() as tx:
                 await tracker.follow(scan).catch_up(tx)
                 await scan.catch_up(tx)  # what was written during that long pass need not be read behind the fence
         if subject.member_ids:

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from sqlalchemy import delete, func, select, update
 
+from app.knowledge.learning.turns import cancel_learning
 from app.agents import lifecycle
 from app.agents.models import UNFINISHED, Run, RunStatus
 from app.agents.teams.models import TeamRun
@@ -183,6 +184,7 @@ async def _close_account(tx: Tx, member_id: UUID, at: datetime) -> int:
     for run_id in await tx.scalars(select(Run.id).where(Run.end_user_id == member_id, Run.status.in_(UNFINISHED))):
         await lifecycle.end(tx, run_id, RunStatus.CANCELLED, "Its member was removed.")
     await pause_for_leaver(tx, member_id)
+    await cancel_learning(tx, member_id)
     for import_id in await tx.scalars(
         select(Import.id).where(Import.end_user_id == member_id, Import.status.in_(UNDER_WAY))
     ):

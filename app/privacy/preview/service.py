@@ -95,7 +95,7 @@ async def preview_erasure(
     async with tracking(ctx, progress_key) as tracker:
         subject.check(ctx.limits)
         choices.check(ctx.limits)
-        async with ctx.use(ScanTurns).taken_for(subject.matcher), ctx.read() as tx:
+        async with ctx.use(ScanTurns).taken_for(ctx.caller.org_id, subject.matcher), ctx.read() as tx:
             found = await survey(ctx, tx, await subject.settle(tx), choices, tracker)
             subject, reach, matches = found.subject, found.reach, found.matches
             samples = {

@@ -4,17 +4,19 @@ import asyncio
 from collections import Counter
 from uuid import UUID
 
-from sqlalchemy import Select, func, select, text
+from sqlalchemy import Select, exists, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
+from app.tenancy.models import Organization
 from app.connectors.sync.models import SyncEvent
 from app.connectors.sync.versions import release_taught
 from app.conversations.models import Message
 from app.core.audit_trail import AuditAction, record
 from app.core.caller import Caller
-from app.core.context import Context
+from app.core.context import Context, Runtime
 from app.core.database import Tx
-from app.core.jobs import chore, job, last_nightfall
+from app.core.chores import chore
+from app.core.jobs import job, last_nightfall
 from app.core.models import now
 from app.core.registry import Store
 from app.core.retention import RetentionType
@@ -33,7 +35,12 @@ PAUSE_SECONDS = 0.02
 _GIVE_WAY = "SET LOCAL lock_timeout = '200ms'"
 
 
-@chore("schedule_sweep")
+def _not_swept(runtime: Runtime) -> list[Select[UUID]]:
+    tonight = exists().where(Sweep.org_id == Organization.org_id, Sweep.created_at >= last_nightfall(runtime.settings))
+    return [select(Organization.org_id).where(~tonight)]
+
+
+@chore("schedule_sweep", _not_swept)
 async def schedule_sweep(ctx: Context) -> None:
     async with ctx.write() as tx:
         last = await tx.scalar(select(func.max(Sweep.created_at)))

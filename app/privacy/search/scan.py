@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from app.core.turns import Turns
 from app.core.ciphers import OrgKeys
 from app.core.database import Tx
 from app.core.json_text import texts_in_json
@@ -25,14 +26,14 @@ TRICKLE_BYTES = range(2**12, 2**16)
 _IS_JSON = {Sealed: False, SealedJson: True}
 
 
-class ScanTurns(asyncio.Semaphore):
+class ScanTurns(Turns):
     """A scan holds a connection and a core for as long as it takes, so a process runs only a few at once."""
 
     def __init__(self) -> None:
-        super().__init__(SCANS_AT_ONCE)
+        super().__init__(SCANS_AT_ONCE, share=1)
 
-    def taken_for(self, matcher: Matcher) -> AbstractAsyncContextManager[None]:
-        return self if matcher.identifiers else nullcontext()
+    def taken_for(self, org_id: UUID, matcher: Matcher) -> AbstractAsyncContextManager[None]:
+        return self.taken(org_id) if matcher.identifiers else nullcontext()
 
 
 def texts_of(keys: OrgKeys, store: Store, sealed: Iterable[bytes | None]) -> Iterator[str]:
@@ -50,7 +51,7 @@ class Scan:
     """The rows that name someone. It can be brought up to date, by reading only what was written since."""
 
     is_urgent = False
-    """Until it is set, the workers take only processor time that nothing else wants. Set it behind the fence."""
+    """Until it is set, the workers have a low priority. Set it behind the fence."""
 
     def __init__(self, matcher: Matcher, stores: Iterable[Store] | None = None) -> None:
         self.matcher = matcher

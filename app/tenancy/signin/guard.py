@@ -5,11 +5,13 @@ import math
 import unicodedata
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from cachetools import LRUCache
 
+from app.core.turns import Turns
 from app.core.errors import AppError, ErrorCode
 from app.core.models import now
 from app.settings import Settings
@@ -21,20 +23,20 @@ _hasher = PasswordHasher(parallelism=1)  # one core and 64 MB each
 class Guard:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._turns = asyncio.Semaphore(_HASHES_AT_ONCE)
+        self._turns = Turns(_HASHES_AT_ONCE)
         self._failures: LRUCache[Hashable, list[float]] = LRUCache(100_000)
 
-    async def hash(self, password: str) -> bytes:
-        async with self._turns:
+    async def hash(self, org_id: UUID | None, password: str) -> bytes:
+        async with self._turns.taken(org_id):
             return (await asyncio.to_thread(_hasher.hash, _normal(password))).encode()
 
-    async def verify(self, hashed: bytes | None, password: str) -> bool:
+    async def verify(self, org_id: UUID | None, hashed: bytes | None, password: str) -> bool:
         """Takes as long with no hash to check, so that the time does not tell who has an account."""
         if hashed is None:
-            await self.hash(password)
+            await self.hash(org_id, password)
             return False
         try:
-            async with self._turns:
+            async with self._turns.taken(org_id):
                 return await asyncio.to_thread(_hasher.verify, hashed, _normal(password))
         except VerificationError:
             return False

@@ -43,7 +43,7 @@ async def sign_in(visitor: Visitor, organization_id: str | None, email: str, pas
         if ctx:
             async with ctx.read() as tx:
                 row = await find_password(tx, email_hash=hash_email(ctx.caller, email))
-        if await guard.verify(open_hash(ctx.caller, row) if ctx else None, password) and ctx and row:
+        if await guard.verify(org_id, open_hash(ctx.caller, row) if ctx else None, password) and ctx and row:
             async with _as_member(ctx, row.member_id).write() as tx:
                 if await _lock_if_current(tx, row):
                     visitor.new_session = await open_session(tx, row.member_id)
@@ -68,7 +68,7 @@ async def accept_invitation(visitor: Visitor, secret: str, password: str, *, ema
         ctx.limits.check_label("email", email)
         if not _EMAIL.fullmatch(email := (email or "").strip()):
             raise invalid("`email` must be the address with which you will sign in.")
-    hashed = await ctx.use(Guard).hash(password)
+    hashed = await ctx.use(Guard).hash(ctx.caller.org_id, password)
     async with _as_member(ctx, member.id).write() as tx:
         member = await tx.get_row(Member, member.id, lock=True)
         await invitations.get_invited(tx, secret)  # only one of two who race finds it still there
@@ -87,9 +87,9 @@ async def change_password(ctx: Context, current: str, new: str) -> None:
     with guard.attempt(account=member_id):
         async with ctx.read() as tx:
             row = await find_password(tx, member_id=member_id)
-        if not (await guard.verify(open_hash(ctx.caller, row), current) and row):
+        if not (await guard.verify(ctx.caller.org_id, open_hash(ctx.caller, row), current) and row):
             raise wrong
-    hashed = await guard.hash(new)
+    hashed = await guard.hash(ctx.caller.org_id, new)
     async with ctx.write() as tx:
         if not await _lock_if_current(tx, row):
             raise wrong

@@ -20,7 +20,7 @@ publish_enum(
     LEARNED="Its facts are stored, if it had any.",
     DUPLICATE="It holds only what was learned from or recalled before, so no model was called.",
     FAILED="Nothing was learned, and `errorMessage` says why. It can be tried again.",
-    CANCELLED="All that it could teach was deleted first.",
+    CANCELLED="All that it could teach was deleted first, or its member has left.",
 )
 publish_enum(
     Voice,
