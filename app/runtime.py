@@ -4,7 +4,6 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from app.core.rooms import Rooms
 from app.api.rate_limit import RateLimit
 from app.audit.meter import Meter
 from app.core.background import Background
@@ -15,6 +14,7 @@ from app.core.keyring import open_keyring
 from app.core.ledger.service import Ledger
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
+from app.core.rooms import Rooms
 from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder

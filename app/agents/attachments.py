@@ -6,10 +6,10 @@ from uuid import UUID
 from sqlalchemy import Select, and_, delete, exists, or_, select
 
 from app.agents.models import Attachment, Run
+from app.core.chores import chore
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import not_found
-from app.core.chores import chore
 from app.core.prepared import Inserter
 from app.files.models import File
 from app.files.service import FILES, get_own_files
@@ -55,7 +55,9 @@ def select_readable(run: Run) -> Select[File]:
     return FILES.where(or_(own, File.id.in_(attached), *by_team))
 
 
-_IS_UNUSED = and_(File.end_user_id.is_(None), ~exists().where(Attachment.org_id == File.org_id, Attachment.file_id == File.id))
+_IS_UNUSED = and_(
+    File.end_user_id.is_(None), ~exists().where(Attachment.org_id == File.org_id, Attachment.file_id == File.id)
+)
 
 
 @chore("discard_unused_files", lambda _: [select(File.org_id).where(_IS_UNUSED)])

@@ -11,7 +11,6 @@ from uuid import UUID
 
 from sqlalchemy import Select, bindparam, select
 
-from app.core.rooms import Rooms
 from app.agents import lifecycle
 from app.agents.attachments import attach
 from app.agents.loop import execute
@@ -28,6 +27,7 @@ from app.core.errors import AppError, ErrorCode
 from app.core.jobs import job
 from app.core.models import now
 from app.core.prepared import Inserter, Prepared
+from app.core.rooms import Rooms
 from app.inference.gateway import Capability, Gateway
 from app.tenancy.models import Agent, EndUser
 from app.tenancy.scope import Place, Scope, ensure_end_user, owned_within, resolve_scope

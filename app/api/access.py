@@ -9,7 +9,6 @@ from typing import Any
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
-from app.core.rooms import Place, Rooms
 from app.api.rate_limit import RateLimit
 from app.core.bus import Bus
 from app.core.caller import Caller
@@ -17,6 +16,7 @@ from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, invalid
 from app.core.logs import log_under
 from app.core.models import now
+from app.core.rooms import Place, Rooms
 from app.tenancy.keys import authenticate
 from app.tenancy.scope import check_ref
 from app.tenancy.signin.sessions import authenticate_session

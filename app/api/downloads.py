@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from app.api.http import headers_for
 from app.api.errors import format_errors
+from app.api.http import headers_for
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain

@@ -8,7 +8,6 @@ from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from app.core.rooms import Rooms
 from app.api import cookies, cors, graphiql, uploads
 from app.api.access import Credentials, make_room, no_key, weigh_body
 from app.api.cleaning import read_json, write_json
@@ -20,6 +19,7 @@ from app.api.sse import COMPLETE, EVENT_STREAM, EventStream, next_event
 from app.core.context import Context, Runtime
 from app.core.errors import RETRY_SECONDS, AppError, ErrorCode, invalid
 from app.core.failures import explain
+from app.core.rooms import Rooms
 from app.tenancy.signin.service import Visitor
 
 JSON = "application/json"

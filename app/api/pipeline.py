@@ -12,7 +12,6 @@ from graphql import ExecutionResult, OperationDefinitionNode, OperationType
 from graphql.execution import create_source_event_stream, execute_subscription_event
 from strawberry.execution import optimized_is_awaitable
 
-from app.core.rooms import Rooms
 from app.api.access import Credentials
 from app.api.cleaning import clean_document
 from app.api.documents import Document, InvalidDocument, prepare
@@ -24,6 +23,7 @@ from app.core.errors import invalid
 from app.core.limits import Limits
 from app.core.metrics import OPERATIONS
 from app.core.pacing import rest
+from app.core.rooms import Rooms
 from app.tenancy.signin.service import Visitor
 
 Answer = dict[str, Any]

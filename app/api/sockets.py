@@ -12,7 +12,6 @@ from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
-from app.core.rooms import Rooms
 from app.api.access import Credentials, hold_open
 from app.api.cleaning import read_json, write_json
 from app.api.cors import is_from_another_site
@@ -21,6 +20,7 @@ from app.api.pipeline import Answer, Operation, Parameters
 from app.core.context import Runtime
 from app.core.errors import RETRY_SECONDS, AppError, ErrorCode
 from app.core.logs import begin_request
+from app.core.rooms import Rooms
 from app.tenancy.tokens import is_token
 
 PROTOCOL = "graphql-transport-ws"

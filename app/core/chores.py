@@ -1,4 +1,4 @@
-"""Housekeeping. Every ten minutes one process asks which organizations need each chore, and queues it for just those."""
+"""Housekeeping. Every ten minutes one process asks which organizations need each chore, and queues it for those."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable

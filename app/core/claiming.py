@@ -96,7 +96,11 @@ class FairQueries(Queries):
 
         def has_room(line: _Line) -> bool:
             job = JOBS[line.kind]
-            return by_kind[line.kind] < job.at_once and by_line[line] < job.share and by_org[line.org] < MAX_ORGANIZATION_JOBS
+            return (
+                by_kind[line.kind] < job.at_once
+                and by_line[line] < job.share
+                and by_org[line.org] < MAX_ORGANIZATION_JOBS
+            )
 
         def turn_of(job_id: int) -> tuple[int, int]:
             return by_org[due[job_id].org], self._last_served.get(due[job_id].org, 0)

@@ -149,10 +149,7 @@ class Database:
         return self.as_owner(line)
 
     def refuse_if_behind(self, line: Hashable) -> None:
-        """For new work only. What has begun may wait far longer, rather than be left half done."""
-        if self._pool.turns.longest_wait(line) > self.limits.settings.overload_seconds:
-            message = "This organization's earlier requests are still waiting for the database. Try again in a moment."
-            raise AppError(ErrorCode.UNAVAILABLE, message)
+        self._pool.turns.refuse_if_behind(line, self.limits.settings.overload_seconds)
 
     @asynccontextmanager
     async def begin(self, caller: Caller, *, lock: str | None) -> AsyncIterator[Tx]:

@@ -2,14 +2,16 @@
 
 from sqlalchemy import ColumnElement, Table, delete, select
 
-from app.core.context import Context
 from app.core.chores import chore
+from app.core.context import Context
 from app.core.models import now
 from app.core.registry import STORES
 
 
 def _expired() -> dict[Table, ColumnElement[bool]]:
-    return {store.table: store.table.c.created_at <= now() - store.lifetime for store in STORES.values() if store.lifetime}
+    return {
+        store.table: store.table.c.created_at <= now() - store.lifetime for store in STORES.values() if store.lifetime
+    }
 
 
 @chore("expire_rows", lambda _: [select(table.c.org_id).where(is_old) for table, is_old in _expired().items()])

@@ -8,24 +8,24 @@ nothing of redirects, proxy variables, `.netrc` or cookies.
 import asyncio
 import re
 import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import IPv6Address, IPv6Network, ip_address
 from typing import Any
 
 import httpcore
 import httpx
 
-from app.core.turns import Turns
 from app.core.errors import OperatorError, invalid
+from app.core.turns import Turns
 from app.settings import PREFIX, Settings
 
 CONNECT_SECONDS = 5
+LOOKUPS_AT_ONCE = 64
 
-_LOOKUP_THREADS, _LOOKUP_TURNS = ThreadPoolExecutor(64, "resolve"), Turns(64, share=2)
 _URL = re.compile(r"https?://[^\s#\\]{1,2000}", re.IGNORECASE)
 _NAT64 = IPv6Network("64:ff9b::/96")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -160,18 +160,18 @@ def _require_public(*addresses: str) -> None:
         raise OutboundError(f"would go to a private address, {_REMEDY}")
 
 
-async def _resolve(host: str, port: int) -> Sequence[tuple[Any, ...]]:
-    """A look-up cannot be cancelled, and the event loop has only a few threads for them, which one dead name would fill."""
-    async with _LOOKUP_TURNS.taken(host):
-        look_up = partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
-        return await asyncio.get_running_loop().run_in_executor(_LOOKUP_THREADS, look_up)
-
-
 class _PublicNetwork(httpcore.AsyncNetworkBackend):
     """TLS starts afterwards, so the certificate is still checked against the name."""
 
+    def __init__(self) -> None:
+        # The event loop has few threads for looking names up, and one name whose server is silent would fill them.
+        self._threads = ThreadPoolExecutor(LOOKUPS_AT_ONCE, "resolve")
+        self._turns = Turns(LOOKUPS_AT_ONCE, share=2)
+
     async def connect_tcp(self, host: str, port: int, *args: Any, **options: Any) -> httpcore.AsyncNetworkStream:
-        found = await _resolve(host, port)
+        async with self._turns.taken(host):
+            look_up = partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
+            found = await asyncio.get_running_loop().run_in_executor(self._threads, look_up)
         addresses = [str(address[0]) for *_, address in found]
         _require_public(*addresses)
         for address in addresses:

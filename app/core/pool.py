@@ -46,7 +46,6 @@ class Pool:
             poolclass=NullPool,
             hide_parameters=True,
         )
-        self._size = size
         self.turns = Turns(size, share=size - size // 4)
         self._idle: list[Link] = []
         """A heap. The oldest is lent first, since it has the most statements prepared."""
@@ -55,7 +54,7 @@ class Pool:
 
     def count_loans(self) -> tuple[int, int]:
         """How many connections are out, and how many takers wait for one."""
-        return self._size - self._free._value, len(self._free._waiters or ())
+        return self.turns.in_use, self.turns.waiting
 
     async def take(self, owner: Hashable) -> Link:
         await self.turns.take(owner, WAIT_SECONDS)

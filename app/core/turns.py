@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
+from app.core.errors import AppError, ErrorCode
+
 Line = OrderedDict[asyncio.Future[None], float]
 """One owner's waiters, and when each came."""
 
@@ -27,10 +29,11 @@ class Turns:
     def waiting(self) -> int:
         return sum(map(len, self._lines.values()))
 
-    def longest_wait(self, owner: Hashable) -> float:
-        """How many seconds the first in this owner's line has waited."""
-        line = self._lines.get(owner)
-        return time.monotonic() - next(iter(line.values())) if line else 0
+    def refuse_if_behind(self, owner: Hashable, seconds: float) -> None:
+        """For new work, when the first in its line has waited that long. What has begun is not left half done."""
+        if (line := self._lines.get(owner)) and time.monotonic() - next(iter(line.values())) > seconds:
+            message = "The server is behind with this organization's earlier requests. Try again in a moment."
+            raise AppError(ErrorCode.UNAVAILABLE, message)
 
     @asynccontextmanager
     async def taken(self, owner: Hashable) -> AsyncIterator[None]:

@@ -13,10 +13,10 @@ import pgqueuer
 from pgqueuer import QueueManager
 from pgqueuer.errors import RetryRequested
 
-from app.core.chores import keep_scheduling
-from app.core.claiming import FairQueries
 from app.core import metrics
 from app.core.caller import Caller
+from app.core.chores import keep_scheduling
+from app.core.claiming import FairQueries
 from app.core.context import Context, Runtime
 from app.core.errors import AppError
 from app.core.jobs import JOBS, decode_payload

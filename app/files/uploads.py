@@ -10,8 +10,8 @@ from functools import partial
 
 from sqlalchemy import delete, select
 
-from app.core.context import Context
 from app.core.chores import chore
+from app.core.context import Context
 from app.core.models import now
 from app.files import service
 from app.files.chunks import Incoming, uploading

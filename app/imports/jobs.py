@@ -11,10 +11,10 @@ from uuid import UUID
 
 from sqlalchemy import delete, select
 
+from app.core.chores import chore
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
-from app.core.chores import chore
 from app.core.jobs import job
 from app.core.models import now
 from app.core.suppression import load_suppressions

@@ -118,10 +118,11 @@ class Gateway:
         if self.local:
             self.local.close()
 
+    def local_for(self, ctx: Context) -> LocalEmbedder | None:
+        return self.local and self.local.for_organization(ctx.caller.org_id)
+
     def _embedder_for(self, ctx: Context, binding: Binding) -> Embedder | None:
-        if binding.provider is Provider.LOCAL:
-            return self.local and self.local.for_organization(ctx.caller.org_id)
-        return RemoteEmbedder(ctx, binding, self._call)
+        return self.local_for(ctx) if binding.provider is Provider.LOCAL else RemoteEmbedder(ctx, binding, self._call)
 
     async def _call(self, call: Call[T]) -> Answer[T]:
         attempt: Handler[T] = with_policy(self.platform, with_usage(self.platform, self._client.send))

@@ -4,8 +4,8 @@ from uuid import UUID
 
 from sqlalchemy import Select, exists, select
 
-from app.core.context import Context, Runtime
 from app.core.chores import chore
+from app.core.context import Context, Runtime
 from app.core.logs import log
 from app.core.models import now
 from app.inference.calls import ProviderError
@@ -53,7 +53,9 @@ def model_setup(runtime: Runtime) -> str:
 
 
 def _lacking_evidence(_: Runtime) -> list[Select[UUID]]:
-    is_fresh = exists().where(ZdrEvidence.org_id == InferencePolicy.org_id, ZdrEvidence.observed_at > now() - REFRESH_AFTER)
+    is_fresh = exists().where(
+        ZdrEvidence.org_id == InferencePolicy.org_id, ZdrEvidence.observed_at > now() - REFRESH_AFTER
+    )
     return [select(InferencePolicy.org_id).where(InferencePolicy.require_verified_zdr, ~is_fresh)]
 
 

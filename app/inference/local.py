@@ -7,11 +7,11 @@ because int8 activations share one scale.
 import asyncio
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -57,7 +57,6 @@ class LocalEmbedder:
         self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._session = _open_session(folder / GRAPH, threads=1)
         self._wide_session = _open_session(folder / GRAPH, threads=2) if self._cores > 1 else self._session
-        self._at_work = 0
         # Only for the model on which it was measured.
         self._fillers = Fillers(self._tokenizer) if model == DEFAULT_MODEL else None
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
@@ -91,29 +90,18 @@ class LocalEmbedder:
 
     async def embed_query(self, text: str, *, asker_id: object = None) -> Vectors:
         """A unit vector for the text's first window. A second core makes it sooner, if nothing else needs that."""
-        session = self._session if self._at_work else self._wide_session
-        with self._working():
-            window = self._windows(text[:QUERY_CHARACTERS])[0]
-            return await asyncio.get_running_loop().run_in_executor(self._queries, self._embed, session, window)
+        session = self._session if any(turns.in_use for turns in self._turns.values()) else self._wide_session
+        return await self._run(self._queries, partial(self._embed, session), self._windows(text[:QUERY_CHARACTERS])[0])
 
     async def embed_documents(self, texts: Sequence[str], *, record_ids: object = ()) -> list[Vectors]:
         """For each text, one unit row per window."""
-        with self._working():
-            windows = await self._in_turns(self._windows, texts)
-            rows = iter(await self._in_turns(partial(self._embed, self._session), [*chain(*windows)]))
+        windows = await self._in_turns(self._windows, texts)
+        rows = iter(await self._in_turns(partial(self._embed, self._session), [*chain(*windows)]))
         return [np.stack([*islice(rows, len(of_text))]) for of_text in windows]
 
     def close(self) -> None:
         for pool in (self._queries, self._documents):
             pool.shutdown(cancel_futures=True)
-
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        self._at_work += 1
-        try:
-            yield
-        finally:
-            self._at_work -= 1
 
     async def _run(self, threads: ThreadPoolExecutor, work: Callable[[Item], Result], item: Item) -> Result:
         async with self._turns[threads].taken(self._org_id):

@@ -17,20 +17,20 @@ from weakref import WeakValueDictionary
 from pgvector import HalfVector
 from sqlalchemy import Select, bindparam, case, func, null, or_, select, update
 
-from app.inference.jobs import model_setup
-from app.tenancy.models import Organization
 from app.core.background import Background
+from app.core.chores import chore
 from app.core.context import Context, Runtime
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
-from app.core.chores import chore
 from app.core.jobs import job
 from app.core.logs import log
 from app.core.models import TenantRow
 from app.core.prepared import Prepared
 from app.inference.gateway import Embedder, Gateway, Origin
+from app.inference.jobs import model_setup
 from app.memory.models import Memory, Space
 from app.memory.ranking import embedding_text
+from app.tenancy.models import Organization
 
 SLICE = 64
 SLICES_PER_TURN = 8

@@ -19,6 +19,7 @@ from app.core.logs import log
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.inference.gateway import Embedder, Gateway, Origin
+from app.inference.local import LocalEmbedder
 from app.inference.transmissions import stand_in_id
 from app.memory.candidates import count_pending, index_candidates, is_embedded
 from app.memory.echoes import find_echoes
@@ -87,7 +88,7 @@ async def recall(
     embedder, asker_id = await find_asking_embedder(ctx, scope, run_id)
     embedding = asyncio.ensure_future(embed_question(ctx, embedder, query, asker_id))
     # The longest step gets under way first. Another server is waited for here, with no transaction open.
-    await (asyncio.sleep(0) if embedder is ctx.use(Gateway).local else embedding)
+    await (asyncio.sleep(0) if isinstance(embedder, LocalEmbedder) else embedding)
     async with ctx.read() as tx:
         return await _search(ctx, tx, scope, query, limit, only, embedder.model if embedder else None, embedding)
 
@@ -165,7 +166,7 @@ async def find_asking_embedder(
 ) -> tuple[Embedder | None, UUID | None]:
     """The embedder for a scope's question, and the id that stands for an asker who is no end user yet."""
     gateway = ctx.use(Gateway)
-    embedder: Embedder | None = gateway.local
+    embedder: Embedder | None = gateway.local_for(ctx)
     asker_id = None
     if not gateway.embeds_in_process(ctx.caller):
         async with ctx.read() as tx:

@@ -65,3 +65,36 @@ async def test_a_job_cut_off_by_a_shutdown_stays_queued(start_server, declare):
     assert [row[0] for row in await server.sql("SELECT status FROM pgqueuer WHERE entrypoint = 'under_test'")] == [
         "queued"
     ]
+
+
+async def test_a_backlog_of_slow_jobs_neither_fills_the_places_nor_goes_first(start_server):
+    started, may_end = [], asyncio.Semaphore(0)
+
+    @job("under_test", at_once=4, share=2)
+    async def slow(ctx, row_id):
+        started.append(ctx.caller.org_id)
+        await may_end.acquire()
+
+    async def enqueue(org, count, expected):
+        async def have_started():
+            return len(started) >= expected
+
+        async with (await server.context(org)).write() as tx:
+            await slow.enqueue(tx, *[org.id] * count)
+        await eventually(have_started)
+
+    server = await start_server()
+    try:
+        first, second, late = [await server.new_org() for _ in range(3)]
+        await enqueue(first, 100, expected=2)
+        await enqueue(second, 100, expected=4)
+        await enqueue(late, 1, expected=4)
+        for _ in range(201):
+            may_end.release()
+        await server.idle()
+    finally:
+        await server.stop()
+        del JOBS["under_test"]
+
+    assert started[:5] == [first.id, first.id, second.id, second.id, late.id]
+    assert len(started) == 201

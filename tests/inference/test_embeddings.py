@@ -5,6 +5,7 @@ import pytest
 
 from app.core.errors import AppError
 from app.inference.gateway import Gateway
+from app.memory.embedding import MOST_FAILURES
 from tests.support.client import eventually
 from tests.support.provider import EMBEDDING_MODEL, EMBEDDINGS, set_policy
 
@@ -57,6 +58,31 @@ async def test_a_rejected_text_is_kept_found_by_words_and_embedded_on_retry(acme
     assert (await acme.client.recalled("orla", "kayak"))[0] == "Owns a kayak."
     provider.rejected_word = None
     await acme.client.embedded("orla")
+
+
+async def test_a_text_that_is_always_rejected_is_given_up_until_it_is_edited(server, acme, provider):
+    await provider.bind(acme, "EMBEDDINGS")
+    provider.rejected_word = "kayak"
+    _, kayak = await acme.client.add("orla", "Keeps bees.", "Owns a kayak.")
+
+    async def has_given_up():
+        its_job = "entrypoint = 'embed_backlog' AND position($1 IN payload) = 1"
+        hurry = f"UPDATE pgqueuer SET attempts = $2, execute_after = now() WHERE {its_job} RETURNING id"
+        await server.sql("DELETE FROM pgqueuer WHERE false")  # wakes the worker, which an update does not
+        return not await server.sql(hurry, acme.id.bytes, MOST_FAILURES)
+
+    await eventually(has_given_up)
+    assert (await acme.client.recall("orla", "bees"))["pending"] == 0
+    assert (await acme.client.recalled("orla", "kayak"))[0] == "Owns a kayak."
+
+    provider.requests.clear()
+    await acme.client.add("orla", "Plays the oboe.")
+    await server.idle()
+    assert "kayak" not in repr(provider.requests)
+
+    await acme.client.mutate("memoryUpdate", "memory { id }", id=kayak["id"], text="Owns a canoe.")
+    await server.idle()
+    assert all(row["vectors"] for row in (await server.dump(acme))["memories"])
 
 
 async def test_a_refused_embedder_is_sent_nothing_until_the_policy_is_lifted(server, acme, provider):

@@ -112,8 +112,9 @@ async def test_only_document_threads_have_a_low_priority(embedder: LocalEmbedder
     await embedder.embed_query("A question?")
 
     for thread in threading.enumerate():
-        lowered = os.sched_getscheduler(thread.native_id) == os.SCHED_IDLE
+        lowered = os.getpriority(os.PRIO_PROCESS, thread.native_id) > os.nice(0)
         assert lowered == thread.name.startswith("embed-document")
+        assert os.sched_getscheduler(thread.native_id) != os.SCHED_IDLE, "it would starve on a busy host"
 
 
 def test_a_warm_load_needs_neither_the_hub_nor_the_compiler(embedder: LocalEmbedder, cache_dir: Path) -> None:

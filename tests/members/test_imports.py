@@ -1,8 +1,9 @@
 """An import stops with its member's right to write."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
-from app.imports import jobs
+from app.core.jobs import JOBS
 from tests.support.exports import chunks, settled, start_import
 from tests.support.members import ORGANIZATION, change_team, remove
 
@@ -10,8 +11,7 @@ from tests.support.members import ORGANIZATION, change_team, remove
 @contextmanager
 def imports_waiting(monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(jobs, "AT_ONCE_PER_ORGANIZATION", 0)
-        patched.setattr(jobs, "TRY_AGAIN_AFTER", jobs.TRY_AGAIN_AFTER / 20)
+        patched.setitem(JOBS, "run_import", replace(JOBS["run_import"], share=0))
         yield
 
 

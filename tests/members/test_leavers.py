@@ -15,6 +15,7 @@ from tests.support.erasure import counts, erase
 from tests.support.files import observe_file, upload
 from tests.support.graph import create, listed, names, promise, relate
 from tests.support.members import PERSONAL, found, hire, new_key, put_back, remove
+from tests.support.provider import EXTRACT
 from tests.support.streams import mid_reply, over_sse
 
 PREVIEW = """query($id: ID!, $choice: PersonalMemoryChoice!, $team: ID) {
@@ -196,3 +197,18 @@ async def test_the_graph_and_history_move_too_and_come_apart_from_what_the_team_
     assert (await names(ben, {}), len(await ben.texts({}))) == (["Orla Finch", "Pell Varrow"], 2)
     assert (await server.dump(acme))["contradictions"] == []
     await assert_spaces_add_up(server, acme)
+
+
+async def test_a_leavers_learning_is_cancelled(server, acme, ana, provider):
+    await provider.bind(acme)
+    gate = provider.hold(EXTRACT)
+    for key in ("first", "second"):
+        await ana.observe({}, f"I keep bees, for the {key} time.", key=key)
+    await gate.reached()
+
+    await remove(acme.admin, ana)
+    gate.release()
+    await server.idle()
+
+    assert [row["status"] for row in (await server.dump(acme))["exchanges"]] == ["CANCELLED", "CANCELLED"]
+    assert len(provider.asked()) == 1

@@ -11,7 +11,7 @@ from app.core.models import now
 from app.memory.index_cache import IndexCache
 from app.privacy.search import scan, searchers
 from app.privacy.search.progress import tracking
-from app.privacy.search.scan import SCANS_AT_ONCE, ScanTurns
+from app.privacy.search.scan import ScanTurns
 from tests.support.client import eventually, failure
 from tests.support.erasure import erase, execute, preview
 from tests.support.streams import over_sse
@@ -27,7 +27,6 @@ def in_workers(monkeypatch):
     """A few hundred rows then take the path of a few million."""
     monkeypatch.setattr(searchers, "THREAD_BYTES", 20_000)
     monkeypatch.setattr(scan, "BATCH_BYTES", 1)
-    monkeypatch.setattr(scan.Scan, "is_urgent", True)  # or they would wait for a busy machine to fall idle
 
 
 def workers():
@@ -58,15 +57,13 @@ async def test_another_server_reports_a_searchs_progress(two_servers):
     assert await other.call(POLL, key="one") is None
 
     turns = server.runtime.use(ScanTurns)
-    for _ in range(SCANS_AT_ONCE):
-        await turns.acquire()
+    await turns.take(acme.id)
     async with over_sse(other, UPDATES) as updates:
         previewing = asyncio.create_task(acme.admin.call(WATCHED))
         try:
             first = await updates.next()
         finally:
-            for _ in range(SCANS_AT_ONCE):
-                turns.release()
+            turns.give_back(acme.id)
         last = (await updates.rest())[-1]
     await execute(acme.admin, await previewing, progressKey="two")
 

@@ -16,6 +16,7 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import invalid, not_found
+from app.core.rooms import Rooms
 from app.files.service import get_own_files
 from app.inference.gateway import Capability, Gateway
 from app.memory.spaces import lock_spaces
@@ -35,6 +36,7 @@ async def create_team_run(
 ) -> TeamRun:
     """The scope's agent leads. With no `plan`, it makes one."""
     _check(ctx, goal, agent_ids, plan, file_ids)
+    ctx.use(Rooms).runs.check(ctx.caller)
     async with ctx.write() as tx:
         place = await resolve_scope(tx, scope, writing=True)
         members = list(dict.fromkeys(agent_ids))

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 from uuid import UUID
 
+from sqlalchemy import select
+
 from app.core.database import Tx
-from app.knowledge.learning.models import Exchange
+from app.knowledge.learning.models import Exchange, LearningStatus
 from app.knowledge.learning.transcript import Line, read_transcript
 from app.memory.models import Memory
 
@@ -29,6 +31,8 @@ class Shown:
         return replace(self, fact_ids=frozenset(ids))
 
     async def require(self, tx: Tx) -> None:
+        if await tx.scalar(select(Exchange.status).filter_by(id=self.exchange.id)) == LearningStatus.CANCELLED:
+            raise Overtaken
         left = {line.row.id for line in await read_transcript(tx, self.exchange)}
         if not self.record_ids <= left | await tx.existing(Memory, self.fact_ids):
             raise Overtaken

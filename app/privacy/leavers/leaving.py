@@ -9,7 +9,6 @@ from uuid import UUID
 
 from sqlalchemy import delete, func, select, update
 
-from app.knowledge.learning.turns import cancel_learning
 from app.agents import lifecycle
 from app.agents.models import UNFINISHED, Run, RunStatus
 from app.agents.teams.models import TeamRun
@@ -28,6 +27,7 @@ from app.core.registry import Store
 from app.imports.models import UNDER_WAY, Import, ImportStatus
 from app.imports.service import end_import
 from app.inference.transmissions import forget_transmissions, list_recipients
+from app.knowledge.learning.turns import cancel_learning
 from app.memory.models import Memory
 from app.privacy.erasure.removal import remove
 from app.privacy.erasure.service import close_fence, require_confirmation

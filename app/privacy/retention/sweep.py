@@ -7,15 +7,14 @@ from uuid import UUID
 from sqlalchemy import Select, exists, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
-from app.tenancy.models import Organization
 from app.connectors.sync.models import SyncEvent
 from app.connectors.sync.versions import release_taught
 from app.conversations.models import Message
 from app.core.audit_trail import AuditAction, record
 from app.core.caller import Caller
+from app.core.chores import chore
 from app.core.context import Context, Runtime
 from app.core.database import Tx
-from app.core.chores import chore
 from app.core.jobs import job, last_nightfall
 from app.core.models import now
 from app.core.registry import Store
@@ -25,6 +24,7 @@ from app.memory.sources import release_facts
 from app.privacy.retention.due import Removal, due_condition, stores_of
 from app.privacy.retention.models import Sweep
 from app.privacy.retention.rules import read_days
+from app.tenancy.models import Organization
 
 BATCH_RECORDS = 2_000
 """About how many a batch takes, with the rows that cascade. It starts with far fewer, and adapts."""

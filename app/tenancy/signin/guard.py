@@ -11,9 +11,9 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from cachetools import LRUCache
 
-from app.core.turns import Turns
 from app.core.errors import AppError, ErrorCode
 from app.core.models import now
+from app.core.turns import Turns
 from app.settings import Settings
 
 _HASHES_AT_ONCE = 2
@@ -25,6 +25,9 @@ class Guard:
         self._settings = settings
         self._turns = Turns(_HASHES_AT_ONCE)
         self._failures: LRUCache[Hashable, list[float]] = LRUCache(100_000)
+
+    def refuse_if_behind(self, org_id: UUID | None) -> None:
+        self._turns.refuse_if_behind(org_id, self._settings.overload_seconds)
 
     async def hash(self, org_id: UUID | None, password: str) -> bytes:
         async with self._turns.taken(org_id):

@@ -38,6 +38,7 @@ async def sign_in(visitor: Visitor, organization_id: str | None, email: str, pas
     visitor.limits.check_label("email", email)
     visitor.limits.check_label("password", password)
     org_id = await _first_org_id(runtime) if organization_id is None else _parse_org_id(organization_id)
+    guard.refuse_if_behind(org_id)
     with guard.attempt(address=visitor.address, account=(org_id, hash_secret(email.strip().casefold()))):
         ctx, row = await _as_server(runtime, org_id), None
         if ctx:

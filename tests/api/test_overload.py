@@ -1,0 +1,156 @@
+"""One organization fills what it may. It is refused with a time to try again, and another is served meanwhile."""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from app.core.rooms import REQUEST_BYTES, Rooms
+from tests.support.client import eventually, failure
+from tests.support.server import create_database, run_server
+from tests.support.streams import EVENTS, bare_socket, open_socket
+from tests.support.tokens import mint
+
+PING = "{ __typename }"
+REQUESTS, STREAMS, RUNS, CONNECTIONS = 8, 4, 4, 4
+
+
+@pytest.fixture(scope="module")
+async def server(postgres, provider_server):
+    small = {
+        "max_requests_mb": REQUESTS * REQUEST_BYTES // 2**20,
+        "max_streams": STREAMS,
+        "max_runs_at_once": RUNS,
+        "database_connections": CONNECTIONS,
+    }
+    async with run_server(await create_database(postgres), **provider_server.settings | small) as running:
+        yield running
+
+
+@asynccontextmanager
+async def under_way(server, *clients, size=0):
+    """A request from each client, whose body has not quite arrived."""
+    room, go_on = server.runtime.use(Rooms).requests, asyncio.Event()
+    expected = room._total + len(clients) * max(size, REQUEST_BYTES)
+
+    async def body():
+        yield b" " * size
+        await go_on.wait()
+        yield json.dumps({"query": PING}).encode()
+
+    async def have_arrived():
+        return room._total == expected
+
+    headers = [{"Authorization": f"Bearer {each.key}", "Content-Type": "application/json"} for each in clients]
+    requests = asyncio.gather(*(server.http.post("/graphql", content=body(), headers=each) for each in headers))
+    try:
+        await eventually(have_arrived)
+        yield
+    finally:
+        go_on.set()
+        await requests
+
+
+def refusal(response):
+    body = response.json()
+    details = body["error"]["data"] if "error" in body else body["errors"][0]["extensions"]
+    assert response.headers["Retry-After"] == str(details["retryAfterSeconds"])
+    return response.status_code, details["code"]
+
+
+async def test_more_keys_buy_no_more_room_on_any_transport(server, acme, globex):
+    keys = [(await acme.new_client())[0] for _ in range(REQUESTS // 2)]
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+
+    async with open_socket(acme.client) as socket:
+        async with under_way(server, *keys):
+            over_mcp = await server.http.post("/mcp", json=listing, headers={"Authorization": f"Bearer {keys[0].key}"})
+            over_socket = (await failure(socket.call(PING))).extensions
+            assert refusal(await acme.client.post(PING)) == refusal(over_mcp) == (429, "RATE_LIMITED")
+            assert (over_socket["code"], over_socket["retryAfterSeconds"]) == ("RATE_LIMITED", 1)
+            assert await globex.client.call(PING)
+        assert await socket.call(PING)
+
+
+async def test_a_large_body_takes_more_room(server, acme):
+    async with under_way(server, acme.client, size=2 * REQUEST_BYTES):
+        assert await acme.client.call(PING)
+        assert refusal(await acme.client.post(PING, padding=" " * 2 * REQUEST_BYTES)) == (429, "RATE_LIMITED")
+    assert await acme.client.call(PING, padding=" " * REQUESTS * REQUEST_BYTES)
+
+
+async def test_a_full_server_refuses_only_those_who_fill_it(server, acme, globex):
+    third = await server.new_org()
+
+    async with under_way(server, *[acme.client] * 4, *[globex.client] * 3), under_way(server, third.client):
+        assert refusal(await globex.client.post(PING)) == (503, "UNAVAILABLE")
+        assert await third.client.call(PING)
+
+
+async def test_one_browser_cannot_fill_its_organizations_room(server, acme):
+    orla, brenn = await mint(acme.client, "orla"), await mint(acme.client, "brenn")
+
+    async with under_way(server, orla):
+        assert refusal(await orla.post(PING)) == (429, "RATE_LIMITED")
+        assert await brenn.call(PING)
+
+
+async def test_sockets_and_subscriptions_share_a_room(server, acme, globex):
+    async with open_socket(acme.client) as first, open_socket(acme.client), bare_socket(acme.client) as third:
+        await third.send("connection_init", payload={"Authorization": f"Bearer {acme.client.key}"})
+        with pytest.raises(ConnectionClosed) as closed:
+            await third.receive()
+        over_sse = await server.http.post(
+            "/graphql",
+            json={"query": EVENTS, "variables": {"run": "run_1"}},
+            headers={"Authorization": f"Bearer {acme.client.key}", "Accept": "text/event-stream"},
+        )
+
+        assert (closed.value.rcvd.code, closed.value.rcvd.reason.split()[-1]) == (1013, "retryAfterSeconds=1")
+        assert refusal(over_sse) == (429, "RATE_LIMITED")
+        assert (await failure(first.call(EVENTS, run="run_1"))).code == "RATE_LIMITED"
+        async with open_socket(globex.client) as theirs:
+            assert await theirs.call(PING)
+
+
+async def test_runs_that_wait_for_a_slow_model_leave_room_for_others(server, acme, globex, provider):
+    for org in (acme, globex):
+        await provider.bind(org)
+    gates, runs = [provider.hold() for _ in range(RUNS // 2)], []
+    for gate in gates:
+        runs.append(await acme.client.run("orla", "Hello.", wait=False))
+        await gate.reached()
+
+    refused = await failure(acme.client.run("orla", "Hello."))
+    theirs = await globex.client.run("orla", "Hello.")
+    for gate, run in zip(gates, runs, strict=True):
+        gate.release()
+        await acme.client.ended(run)
+
+    assert (refused.code, refused.extensions["retryAfterSeconds"]) == ("RATE_LIMITED", 1)
+    assert theirs["status"] == (await acme.client.run("orla", "Hello."))["status"] == "COMPLETED"
+
+
+async def test_stuck_transactions_leave_connections_for_others(server, acme, globex, monkeypatch):
+    await server.idle()
+    ctx = await server.context(acme)
+
+    async def is_waiting():
+        return server.runtime.db._pool.turns.waiting
+
+    async with AsyncExitStack() as stuck:
+        for _ in range(CONNECTIONS - 1):
+            await stuck.enter_async_context(ctx.read())
+        accepted = asyncio.create_task(acme.client.add("orla", "Keeps bees."))
+        await eventually(is_waiting)
+        await globex.client.add("orla", "Rows on Fridays.")
+        assert await globex.client.recalled("orla", "rowing") == ["Rows on Fridays."]
+        await globex.client.embedded("orla")
+
+        with monkeypatch.context() as patched:
+            patched.setattr(server.runtime.settings, "overload_seconds", 0)
+            assert refusal(await acme.client.post(PING)) == (503, "UNAVAILABLE")
+        assert not accepted.done()
+    assert await accepted
