@@ -13,7 +13,7 @@ from uuid import UUID
 import asyncpg
 import pgqueuer
 from cachetools import LRUCache
-from pgqueuer import Queries
+from pgqueuer import Queries, QueueManager
 from pgqueuer.db import AsyncpgDriver
 
 from app.core.jobs import JOBS
@@ -59,6 +59,7 @@ class _Line(NamedTuple):
 class FairQueries(Queries):
     def __init__(self, connection: asyncpg.Connection) -> None:
         super().__init__(AsyncpgDriver(connection))
+        self.manager = QueueManager(self)
         self._running: dict[int, _Line] = {}
         self._last_served: LRUCache[bytes, int] = LRUCache(10_000)
         self._serial = count(1)
@@ -75,7 +76,7 @@ class FairQueries(Queries):
         due = {
             row["id"]: _Line(row["entrypoint"], row["substring"])
             for row in await self.driver.fetch(_HEADS, batch_size, heartbeat_timeout)
-            if row["entrypoint"] in entrypoints and row["id"] not in self._running
+            if row["entrypoint"] in entrypoints and row["id"] not in self.manager.job_context
         }
         chosen = self._choose(due, batch_size)
         self._is_holding_back = len(chosen) < len(due)

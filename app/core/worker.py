@@ -63,7 +63,7 @@ class Worker:
         # PgQueuer listens for new jobs, which needs a connection of its own.
         driver = await asyncpg.connect(self._runtime.db.url)
         queue = FairQueries(driver)
-        manager = self._manager = QueueManager(queue)
+        manager = self._manager = queue.manager
         driver.add_termination_listener(lambda _: manager.shutdown.set())
         for job in JOBS.values():
             manager.entrypoint(job.name, accepts_context=False)(partial(self._dispatch, queue))

@@ -118,16 +118,13 @@ async def test_sockets_and_subscriptions_share_a_room(server, acme, globex):
 async def test_runs_that_wait_for_a_slow_model_leave_room_for_others(server, acme, globex, provider):
     for org in (acme, globex):
         await provider.bind(org)
-    gates, runs = [provider.hold() for _ in range(RUNS // 2)], []
-    for gate in gates:
-        runs.append(await acme.client.run("orla", "Hello.", wait=False))
-        await gate.reached()
+    hold = provider.hold()
+    runs = [await acme.client.run("orla", "Hello.", wait=False) for _ in range(RUNS // 2)]
 
     refused = await failure(acme.client.run("orla", "Hello."))
-    theirs = await globex.client.run("orla", "Hello.")
-    for gate, run in zip(gates, runs, strict=True):
-        gate.release()
-        await acme.client.ended(run)
+    theirs = await globex.client.run("orla", "Hello.", wait=False)
+    hold.release()
+    theirs, *_ = await asyncio.gather(globex.client.ended(theirs), *map(acme.client.ended, runs))
 
     assert (refused.code, refused.extensions["retryAfterSeconds"]) == ("RATE_LIMITED", 1)
     assert theirs["status"] == (await acme.client.run("orla", "Hello."))["status"] == "COMPLETED"
