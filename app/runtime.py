@@ -14,8 +14,8 @@ from app.core.keyring import open_keyring, read_master_key
 from app.core.ledger.service import Ledger
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
-from app.core.rooms import Rooms
 from app.core.postgres.connections import check_pooler
+from app.core.rooms import Rooms
 from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder

@@ -29,6 +29,7 @@ from benchmarks.sections import (
     quality,
     runs,
     scale,
+    soak,
     speed,
 )
 
@@ -49,8 +50,9 @@ SECTIONS = {
     "console": console.measure,
     "languages": languages.measure,
     "operations": operations.measure,
+    "soak": soak.measure,
 }
-NEED_NO_DATA = {"connectors", "files", "graph", "imports", "languages", "learning", "mcp", "operations"}
+NEED_NO_DATA = {"connectors", "files", "graph", "imports", "languages", "learning", "mcp", "operations", "soak"}
 
 
 def parse_options() -> argparse.Namespace:
@@ -61,6 +63,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--size", type=float, default=1, help="build the large databases at this share of their size")
     parser.add_argument("--model-url", metavar="URL", help="learn with the chat model at this API root, not the stub")
     parser.add_argument("--model-name", default="local", help="its name there")
+    parser.add_argument("--soak-minutes", type=float, default=Bench.soak_minutes, help="how long the soak lasts")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the headline figures here, as SVG")
     options = parser.parse_args()
@@ -73,7 +76,7 @@ def parse_options() -> argparse.Namespace:
 
 async def main(options: argparse.Namespace) -> None:
     corpus = Corpus(locomo.load(options.locomo) if options.locomo else [])
-    bench = Bench(corpus, options.peers, options.size, options.model_url, options.model_name)
+    bench = Bench(corpus, options.peers, options.size, options.model_url, options.model_name, options.soak_minutes)
     results: dict[str, list[Row]] = {}
     for name in options.only:
         print(f"Measuring {name}…", file=sys.stderr)

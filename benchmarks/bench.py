@@ -19,6 +19,7 @@ class Bench:
     size: float  # the share of their full size at which to build the large databases
     model_url: str | None = None  # of a real chat model, for the learning section
     model_name: str = ""
+    soak_minutes: float = 20
 
     def scaled(self, rows: int) -> int:
         return round(rows * self.size)

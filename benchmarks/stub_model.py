@@ -9,9 +9,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 SAVE_REQUEST = "Please save this."
+REPLY = "Noted."
 
 _SAVE = {"id": "1", "function": {"name": "memory_save", "arguments": '{"text": "Likes night trains."}'}}
-_MESSAGE = {"role": "assistant", "content": "Noted."}
+_MESSAGE = {"role": "assistant", "content": REPLY}
 _REPLY = {"model": "stub", "choices": [{"message": _MESSAGE, "finish_reason": "stop"}]}
 _CHUNK = {"model": "stub", "choices": [{"delta": _MESSAGE, "finish_reason": "stop"}]}
 

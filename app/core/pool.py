@@ -17,8 +17,8 @@ from pydantic import SecretStr
 from sqlalchemy import NullPool
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from app.core.turns import Turns
 from app.core.postgres.connections import carries_prepared_statements
+from app.core.turns import Turns
 
 WAIT_SECONDS = 30
 
