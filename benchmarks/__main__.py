@@ -27,6 +27,7 @@ from benchmarks.sections import (
     neighbours,
     operations,
     quality,
+    residue,
     runs,
     scale,
     soak,
@@ -36,6 +37,7 @@ from benchmarks.sections import (
 SECTIONS = {
     "quality": quality.measure,
     "speed": speed.measure,
+    "residue": residue.measure,
     "exactness": exactness.measure,
     "scale": scale.measure,
     "neighbours": neighbours.measure,
@@ -52,7 +54,18 @@ SECTIONS = {
     "operations": operations.measure,
     "soak": soak.measure,
 }
-NEED_NO_DATA = {"connectors", "files", "graph", "imports", "languages", "learning", "mcp", "operations", "soak"}
+NEED_NO_DATA = {
+    "connectors",
+    "files",
+    "graph",
+    "imports",
+    "languages",
+    "learning",
+    "mcp",
+    "operations",
+    "residue",
+    "soak",
+}
 
 
 def parse_options() -> argparse.Namespace:
