@@ -16,6 +16,7 @@ from app.core.master_keys import MasterKeys
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
 from app.core.postgres.connections import check_pooler
+from app.core.rooms import Rooms
 from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
@@ -61,6 +62,7 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             Reader(settings),
             IndexCache(settings),
             RateLimit(settings),
+            Rooms(settings),
             Guard(),
         )
     finally:

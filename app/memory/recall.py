@@ -19,8 +19,9 @@ from app.core.logs import log
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.inference.gateway import Embedder, Gateway, Origin
+from app.inference.local import LocalEmbedder
 from app.inference.transmissions import stand_in_id
-from app.memory.candidates import count_pending, index_candidates
+from app.memory.candidates import count_pending, index_candidates, is_embedded
 from app.memory.echoes import find_echoes
 from app.memory.filters import MemoryFilter
 from app.memory.history import PRESENT
@@ -87,7 +88,7 @@ async def recall(
     embedder, asker_id = await find_asking_embedder(ctx, scope, run_id)
     embedding = asyncio.ensure_future(embed_question(ctx, embedder, query, asker_id))
     # The longest step gets under way first. Another server is waited for here, with no transaction open.
-    await (asyncio.sleep(0) if embedder is ctx.use(Gateway).local else embedding)
+    await (asyncio.sleep(0) if isinstance(embedder, LocalEmbedder) else embedding)
     async with ctx.read() as tx:
         return await _search(ctx, tx, scope, query, limit, only, embedder.model if embedder else None, embedding)
 
@@ -116,7 +117,7 @@ async def _search(
                 index = GuardedIndex(await index_candidates(tx, space, only.conditions(tx), question, model, vector))
             pending += await count_pending(tx, space, model)
         else:
-            pending += index.index.pending
+            pending += 0 if is_embedded(space, model) else index.index.pending
         indexes.append(index)
     allowed = await _allowed(tx, spaces, conditions) if conditions else None
     current_at = now().timestamp() if only.moment == PRESENT else None
@@ -165,7 +166,7 @@ async def find_asking_embedder(
 ) -> tuple[Embedder | None, UUID | None]:
     """The embedder for a scope's question, and the id that stands for an asker who is no end user yet."""
     gateway = ctx.use(Gateway)
-    embedder: Embedder | None = gateway.local
+    embedder: Embedder | None = gateway.local_for(ctx)
     asker_id = None
     if not gateway.embeds_in_process(ctx.caller):
         async with ctx.read() as tx:

@@ -7,6 +7,11 @@ down_revision = "0006"
 
 
 def upgrade():
+    # For `app.core.claiming`, which reads the queue by kind of job and organization.
+    op.execute("""
+        CREATE INDEX pgqueuer_lines ON pgqueuer (entrypoint, (substring(payload FOR 16)), execute_after)
+        WHERE status = 'queued'
+    """)
     # Each run and erasure leaves a job for later. Workers look every 5 s anyway, so that need not wake them all.
     op.execute("""
         CREATE OR REPLACE TRIGGER tg_pgqueuer_changed AFTER UPDATE OR DELETE OR TRUNCATE ON pgqueuer
