@@ -8,6 +8,8 @@ from starlette.routing import Route
 
 from app.core.bus import Bus
 from app.core.context import Runtime
+from app.core.keyring import Keyring
+from app.core.master_keys import WrongMasterKey
 
 _PATIENCE_SECONDS = 3
 
@@ -21,9 +23,10 @@ async def _readiness(request: Request) -> Response:
     runtime: Runtime = request.app.state.runtime
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            async with runtime.db.as_owner() as driver:
-                await driver.execute("SELECT 1")
+            await runtime.use(Keyring).refresh(runtime.db)
             await runtime.use(Bus).connected.wait()
+    except WrongMasterKey:
+        return JSONResponse({"status": "the master key has been rotated"}, 503)
     except Exception:
         return JSONResponse({"status": "the database is unreachable"}, 503)
     return JSONResponse({"status": "ok"})

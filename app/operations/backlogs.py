@@ -9,15 +9,15 @@ from app.memory.embedding import embed_backlog
 
 MOST_COUNTED_MEMORIES = 100_000
 
-# One that has failed is owed from when it was made, however soon its next attempt is.
 _QUEUES = """
     SELECT entrypoint,
         count(*) FILTER (WHERE status = 'queued' AND attempts = 0),
         count(*) FILTER (WHERE status = 'queued' AND attempts > 0),
         count(*) FILTER (WHERE status = 'picked'),
-        coalesce(extract(epoch FROM now() - min(CASE
-            WHEN attempts > 0 THEN created WHEN status = 'queued' THEN execute_after ELSE heartbeat
-        END)), 0)::float
+        greatest(extract(epoch FROM now() - min(
+            CASE WHEN status = 'queued' THEN execute_after ELSE heartbeat END
+        )), 0)::float,
+        greatest(extract(epoch FROM now() - min(created) FILTER (WHERE attempts > 1)), 0)::float
     FROM pgqueuer WHERE execute_after <= now() OR attempts > 0 GROUP BY entrypoint
 """
 # Each backlog has a job, so this reads only the spaces that are behind.
@@ -39,8 +39,10 @@ class Queue(NamedTuple):
     waiting: int = 0
     retrying: int = 0
     running: int = 0
-    oldest_seconds: float = 0
-    """The longest that one has waited since it fell due, has been failing, or has run without a sign of life."""
+    overdue_seconds: float = 0
+    """The longest that one has waited since it fell due, or has run without a sign of life."""
+    failing_seconds: float = 0
+    """The age of the oldest that has failed more than once."""
 
 
 class Outbox(NamedTuple):

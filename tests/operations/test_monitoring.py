@@ -88,7 +88,7 @@ async def test_backlogs_show_and_a_failing_job_logs_its_ids(server, acme, provid
 
     async def shown():
         found = await scrape(port)
-        return found("queue_jobs", kind="embed_backlog", state="retrying") and found
+        return found("queue_failing_seconds", kind="embed_backlog") and found
 
     async with refusing(server, "memories", f"org_id <> '{acme.id}' OR vectors IS NULL"), server.runtime.db.as_owner():
         await acme.client.add("ada", "One.", "Two.", "Three.")
@@ -97,7 +97,7 @@ async def test_backlogs_show_and_a_failing_job_logs_its_ids(server, acme, provid
 
     assert {"job_id", "row_id"} <= set(line)
     assert (found("embedding_backlog") >= 3, found("ledger_pending") >= 2) == (True, True)
-    assert min(found("queue_oldest_seconds", kind="embed_backlog"), found("ledger_lag_seconds")) > 0
+    assert min(found("queue_jobs", kind="embed_backlog"), found("ledger_lag_seconds")) > 0
     assert found("pool_connections_in_use") >= 1
 
 
