@@ -6,6 +6,7 @@ and the admins manage it.
 
 from dataclasses import asdict, replace
 from datetime import datetime
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from sqlalchemy import Select, delete, func, select, update
@@ -40,6 +41,11 @@ def may_manage(caller: Caller, connection: Connection) -> bool:
     return caller.is_admin or caller.member_id == connection.keeper_id
 
 
+def origin_of(url: str) -> str:
+    """All of a server's URL that is shown: many servers put a key in the path or the query."""
+    return urlsplit(url)._replace(path="", query="", fragment="").geturl()
+
+
 async def get_managed(tx: Tx, connection_id: UUID, *, lock: bool = False) -> Connection:
     tx.caller.require_member()
     connection = await tx.get_row(Connection, connection_id, lock=lock)
@@ -68,7 +74,7 @@ async def create_connection(
     await tx.get_row(Organization, tx.caller.org_id, lock=True)  # two who count at once take turns
     count = await tx.scalar(select(func.count(Connection.id)).filter_by(end_user_id=owner_id)) or 0
     tx.limits.check("The number of connections", count + 1, "max_connections")
-    connection = Connection(client_id=own.client_id, end_user_id=owner_id, name=name, url=url.partition("?")[0])
+    connection = Connection(client_id=own.client_id, end_user_id=owner_id, name=name, url=origin_of(url))
     credential = Credential(url=url)
     _set_secrets(tx, connection, credential, token, oauth)
     credential.connection_id = (await tx.insert(connection)).id

@@ -17,7 +17,7 @@ import regex
 
 from app.core.ciphers import OrgKeys
 from app.core.errors import invalid
-from app.core.name_fields import full_names, without_keys
+from app.core.name_fields import full_names, turned_names, without_keys
 from app.core.words import SPACED_WORD, WORD, ByWord, fold, folded_words, is_unspaced
 
 MIN_NAME_CHARACTERS = 3
@@ -41,7 +41,12 @@ _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー]+")
 # Brackets around words set off another name. Around digits they are part of a phone number.
 _BETWEEN_IDENTIFIERS = re.compile(r"[,;<>\r\n\t，、；]|mailto:|tel:|\((?=[^\W\d])|(?<=[^\W\d])\)", re.IGNORECASE)
 _EXTENSION = re.compile(r"(?<=[0-9])\s*(x|ext\.?|#)\s*[0-9]{1,6}$")
-_BACKSLASHED = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrtbf])")
+# A run of backslashes matches alone too, so that it is read once and not from each of them.
+_BACKSLASHED = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|[nrtbf])?")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
+_ENDLESS_ENTITY = re.compile(r"&#(?=[0-9]{100})")
+"""`html.unescape` raises at a number of thousands of digits."""
+ESCAPE_SIGNS = "\\%&\x1b"
 
 
 class IdentifierKind(StrEnum):
@@ -163,11 +168,11 @@ def _addresses(folded: str) -> Iterator[str]:
 
 
 def _unescaped(text: str) -> str:
-    """Text often holds JSON, a URL or HTML as it came, in which `Jane%20Smith` and `\\nJane` are names all the same."""
+    """Text often holds JSON, a URL, HTML or a terminal's output as it came: `Jane%20Smith` and `\\nJane` are names."""
     if "\\" in text:
         text = _BACKSLASHED.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return html.unescape(unquote(text))
+    return html.unescape(_ENDLESS_ENTITY.sub(" ", unquote(_COLOUR_CODE.sub("", text))))
 
 
 def _phones(folded: str) -> Iterator[str]:
@@ -194,8 +199,8 @@ class Matcher:
     def find(self, text: str) -> set[int]:
         """The places, in `identifiers`, of those that the text holds."""
         found = self._find(text)
-        plain = _unescaped(text) if "\\" in text or "%" in text or "&" in text else text
-        for reading in {plain, without_keys(plain), *full_names(plain)} - {text}:
+        plain = _unescaped(text) if any(map(text.__contains__, ESCAPE_SIGNS)) else text
+        for reading in {plain, without_keys(plain), turned_names(plain), *full_names(plain)} - {text, ""}:
             found |= self._find(reading)
         return found
 

@@ -1,4 +1,4 @@
-"""A record often holds a person's name in two fields, and a record often reaches us as text."""
+"""A record often holds a person's name in two fields, or surname first, and a record often reaches us as text."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,19 @@ _LABELLED = re.compile(
 )
 _LABEL_END = re.compile(r'(?:ame|AME)[\\" ]{0,9}+[:=]')
 """Far quicker to rule out than `_LABELLED`."""
+_NAME = r"[^\W\d_][\w'’.-]{0,40}+(?: [^\W\d_][\w'’.-]{0,40}+){0,2}+"
+_SURNAME_FIRST = re.compile(rf'[\n\t":;|>(\[] {{0,9}}+({_NAME}), ?({_NAME}) {{0,9}}+(?=[\r\n\t";|<()\]]|\Z)')
 
 
 def without_keys(text: str) -> str:
     """JSON with its neighbouring strings run together. It need not be whole, or be all of the text."""
     return _BETWEEN_VALUES.sub(" ", text) if '":' in text else text
+
+
+def turned_names(text: str) -> str:
+    """`Pell Varrow` for each `Varrow, Pell` that fills a line, cell or value. Within a sentence it may be a list."""
+    found = _SURNAME_FIRST.findall(f"\n{text}") if "," in text else ()
+    return "; ".join(f"{given} {family}" for family, given in found)
 
 
 def full_names(text: str) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import regex
 
@@ -22,6 +22,8 @@ _PLAIN = str.maketrans(
     | {"\u200b": " "}
 )
 
+# No language piles up more than 30 marks on a letter (Unicode's stream-safe format). Two kana signs become marks.
+_EXCESS_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 
 SPACED_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
@@ -41,9 +43,14 @@ def fold(text: str) -> str:
     """Remove the differences that do not make another word: case, accents, width and ligatures."""
     if _is_plain(text):
         return text.lower()
-    decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    decomposed = unicodedata.normalize("NFKD", normalize("NFKD", text).casefold())
     plain = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), decomposed.translate(_PLAIN))
-    return unicodedata.normalize("NFC", _IGNORED.sub("", plain))
+    return normalize("NFC", _IGNORED.sub("", plain))
+
+
+def normalize(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """Python sorts a run of marks in quadratic time, and no other thread runs meanwhile, so runs are cut short."""
+    return text if text.isascii() else unicodedata.normalize(form, _EXCESS_MARKS.sub(r"\1", text))
 
 
 def words(text: str) -> list[str]:

@@ -39,6 +39,8 @@ class MemoryFilter:
         if self.since and self.until and self.since > self.until:
             raise invalid("`since` is later than `until`. Swap them.")
         tx.limits.check("The number of tags to filter by", len(self.tags or ()) + len(self.any_tags or ()), "max_tags")
+        for tag in (*(self.tags or ()), *(self.any_tags or ())):
+            tx.limits.check("The length of a tag to filter by", len(tag), "max_label_characters")
         conditions = [] if self.moment == PRESENT else self.moment.conditions()
         if self.tags:
             conditions.append(Memory.tag_hashes.contains(hash_tags(tx.caller.keys, self.tags)))

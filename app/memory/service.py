@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import unicodedata
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,6 +23,7 @@ from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.jobs import JOBS
 from app.core.limits import Limits
+from app.core.words import normalize
 from app.core.models import now
 from app.core.pacing import paced
 from app.core.prepared import Inserter
@@ -288,4 +288,4 @@ async def _search_columns(tx: Tx, row: Mapping[str, Any], terms: list[int] | Non
 
 def hash_text(keys: OrgKeys, text: str) -> bytes:
     """The same whatever the case, spacing or final stop. Other signs count: "-5" is not "5", nor "C#" "C++"."""
-    return keys.hash("fact", " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(" .!。"))
+    return keys.hash("fact", " ".join(normalize("NFKC", text).casefold().split()).rstrip(" .!。"))

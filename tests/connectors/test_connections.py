@@ -50,7 +50,7 @@ async def test_secrets_are_sealed_and_kept_apart_from_what_is_shown(server, acme
     remote.token = "plumtree-token"
     found = await check(acme.admin, await remote.connect(acme.admin, url=f"{remote.url}?key=plumtree-key"))
 
-    assert (found["url"], remote.requests[0].url.query) == (remote.url, "key=plumtree-key")
+    assert (found["url"], remote.requests[0].url.query) == (f"http://{remote.host}", "key=plumtree-key")
     assert [name for name, rows in (await server.dump(acme)).items() if "plumtree" in repr(rows)] == [
         "connection_credentials"
     ]

@@ -60,9 +60,9 @@ class McpConnection(Node):
     def may_manage(self, info: Info) -> bool:
         return service.may_manage(info.context.caller, self.row)
 
-    @strawberry.field(description="The server's URL without its query. Null unless the caller may manage it.")
+    @strawberry.field(description="The server's scheme, host and port. Null unless the caller may manage it.")
     def url(self, info: Info) -> str | None:
-        return self.row.url if service.may_manage(info.context.caller, self.row) else None
+        return service.origin_of(self.row.url) if service.may_manage(info.context.caller, self.row) else None
 
     @strawberry.field(description="The member who answers for it, if the caller may see them.")
     async def keeper(self, info: Info) -> Member | None:

@@ -60,7 +60,7 @@ def _is_torn(line: bytes) -> bool:
     try:
         return not line.endswith(b"\n") and not json.loads(line)
     except ValueError:
-        return True
+        return b"\r" not in line  # or it is whole entries whose line ends were changed, which must not be dropped
 
 
 def _mend_last_line(file: BinaryIO, size: int) -> None:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from app.files.reading import media
 from app.files.reading.fields import join_values
-from app.files.reading.text import FileProblem, Text, Unreadable
+from app.files.reading.text import FileProblem, Text, Unreadable, encoding_of
 
 
 def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_bytes: int) -> Text:
@@ -39,8 +39,10 @@ def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_b
 
 def _decode(file: BinaryIO, media_type: str, max_characters: int) -> str:
     not_text = Unreadable(FileProblem.NOT_UTF8 if media_type.startswith("text/") else FileProblem.UNSUPPORTED)
+    encoding = encoding_of(file.read(3))
+    file.seek(0)
     try:
-        source = io.TextIOWrapper(file, encoding="utf-8-sig").read(max_characters + 1)
+        source = io.TextIOWrapper(file, encoding).read(max_characters + 1)
     except UnicodeDecodeError:
         raise not_text from None
     if source.count("\0") > max(1, len(source) // 100):  # UTF-16 and binary files can be valid UTF-8

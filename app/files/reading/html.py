@@ -48,4 +48,6 @@ class _Parser(HTMLParser):
     def handle_comment(self, data: str) -> None:
         self.hidden.append(data)
 
-    unknown_decl = handle_comment
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """As a browser does. Python's own parser raises at a `<![` that it does not know."""
+        return self.parse_bogus_comment(i)

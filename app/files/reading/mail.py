@@ -1,4 +1,5 @@
 from email import message_from_binary_file, policy
+from email.headerregistry import ContentDispositionHeader, ContentTypeHeader, HeaderRegistry
 from email.message import Message
 from typing import BinaryIO
 
@@ -7,11 +8,16 @@ from app.files.reading.html import read_html
 from app.files.reading.text import FileProblem, Text
 
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+# Addresses, dates and ids stay as they were written: parsing them drops comments, and raises at some malformed ones.
+_HEADERS = HeaderRegistry(use_default_map=False)
+_HEADERS.map_to_type("content-type", ContentTypeHeader)  # type: ignore[arg-type]
+_HEADERS.map_to_type("content-disposition", ContentDispositionHeader)  # type: ignore[arg-type]
+_POLICY = policy.default.clone(header_factory=lambda name, value: _HEADERS(name, value.strip()))
 
 
 def read_mail(file: BinaryIO) -> Text:
     """One body is shown. Every header and other part in text is hidden, and an attachment makes it partly read."""
-    mail = message_from_binary_file(file, policy=policy.default)
+    mail = message_from_binary_file(file, policy=_POLICY)
     body = mail.get_body(("plain", "html"))
     shown = [f"{name}: {mail[name]}" for name in _SHOWN_HEADERS if name in mail]
     text = Text([])

@@ -1,5 +1,6 @@
 """What reading a file comes to."""
 
+import json
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -24,7 +25,7 @@ EXPLANATIONS = {
     FileProblem.PARTLY_READ: "It holds an attachment or another document that was not read in full. "
     "Upload that by itself.",
     FileProblem.DAMAGED: "It is damaged, or is not what its name says. Save it again from the program that made it.",
-    FileProblem.NOT_UTF8: "Its text is not UTF-8. Save it in that encoding.",
+    FileProblem.NOT_UTF8: "Its text is not UTF-8, or UTF-16 with a byte-order mark. Save it as UTF-8.",
     FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), mail (.eml), UTF-8 text other than RTF, "
     "and PNG, JPEG, GIF and WebP images can be read.",
     FileProblem.TOO_MUCH_TEXT: "It holds more text than FORGETWELL_MAX_FILE_CHARACTERS. Split it.",
@@ -33,6 +34,11 @@ EXPLANATIONS = {
     FileProblem.IMAGE_NOT_DESCRIBED: "An image has no text until a VISION model describes it. "
     "With one bound, observe the image or attach it to a run.",
 }
+
+
+def encoding_of(head: bytes) -> str:
+    """What a byte-order mark declares, or else UTF-8. Given only three bytes, `detect_encoding` does not guess."""
+    return json.detect_encoding(head[:3])
 
 
 class Unreadable(Exception):

@@ -1,6 +1,5 @@
 """An uploaded file of any of the kinds that can be imported. Records are told apart by their content."""
 
-import codecs
 import io
 import zlib
 from collections.abc import Callable, Generator, Iterator
@@ -12,6 +11,7 @@ from zipfile import BadZipFile
 from app.core.errors import AppError, ErrorCode, invalid
 from app.files.models import CHUNK_BYTES
 from app.files.reading.seekable import Seekable
+from app.files.reading.text import encoding_of
 from app.imports.reading import chatgpt, claude, memories
 from app.imports.reading.items import Item, LeftOut, Reason, object_in, uuid_of
 from app.imports.reading.records import EndlessValue, NotJson, Record, read_records
@@ -64,11 +64,9 @@ class Entry(NamedTuple):
 
 def check_start(head: bytes) -> None:
     """Refuses a wrong file by its first bytes, before the rest has been sent."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise invalid(_NOT_UTF8)
-    if not (text := head.removeprefix(codecs.BOM_UTF8).lstrip()):
+    if not (text := head.decode(encoding_of(head), "replace").lstrip()):
         raise invalid(f"The file is empty. {_WHAT_TO_SEND}")
-    if not text.startswith((_ZIP, b"[", b"{")):
+    if not (head.startswith(_ZIP) or text.startswith(("[", "{"))):
         raise invalid(f"The file is neither a zip nor JSON. {_WHAT_TO_SEND}")
 
 

@@ -13,6 +13,7 @@ import regex
 
 from app.core.json_text import mend_json
 from app.core.pacing import share_interpreter
+from app.files.reading.text import encoding_of
 from app.imports.reading.items import Reason
 
 PIECE_CHARACTERS = 2**16
@@ -45,7 +46,8 @@ class EndlessValue(Exception):
 
 def read_records(file: IO[bytes], max_bytes: int, *, by_line: bool) -> Iterator[Record]:
     """Raises `UnicodeDecodeError` too. Read `by_line`, a bad line costs only itself."""
-    text = io.TextIOWrapper(file, "utf-8-sig", newline="\n")
+    encoding = encoding_of(file.peek(3))  # type: ignore[attr-defined]
+    text = io.TextIOWrapper(file, encoding)
     first = text.readline(PIECE_CHARACTERS)
     if not by_line or first.lstrip().startswith("["):  # an array spans lines, whatever its file is called
         pieces: Iterator[str] = chain([first], iter(partial(text.read, PIECE_CHARACTERS), ""))
@@ -92,6 +94,9 @@ def _events(pieces: Iterable[str], max_bytes: int) -> Events:
         parser.close()
     except UnicodeDecodeError:
         raise
+    except SystemError:  # at an integer of thousands of digits, ijson leaves an event that is not safe to read
+        yield from events[:-1]
+        raise NotJson from None
     except (ijson.JSONError, ValueError, ArithmeticError):
         yield from events  # the records before the fault are sound
         raise NotJson from None

@@ -115,9 +115,13 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
     for run in _LONG_RUN.finditer(text):
         if _looks_random(run[0]):
             yield run.span()
+    covered = 0
     for cue in _CUE.finditer(text):
-        if not _OTHER_THINGS.match(text, cue.end()):
-            yield from _near(text, cue)
+        # A cue deep inside a secret adds nothing, and a long word full of cues would be found again for each.
+        if cue.end() + _REACH > covered and not _OTHER_THINGS.match(text, cue.end()):
+            for start, stop in _near(text, cue):
+                covered = max(covered, stop)
+                yield start, stop
 
 
 def _looks_random(run: str) -> bool:

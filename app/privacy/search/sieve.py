@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from app.core.matching import Identifier, IdentifierKind
+from app.core.matching import ESCAPE_SIGNS, Identifier, IdentifierKind
 from app.core.words import fold, words
 
 MOST_REPLACEMENTS = 64
@@ -23,7 +23,7 @@ _ASCII = bytes(range(128))
 _WORD_BYTES = (string.ascii_letters + string.digits).encode() + _START
 _AS_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256)).lower()
 _NOT_DIGITS = bytes(byte for byte in range(256) if byte not in string.digits.encode() + _START)
-_ESCAPES = (b"\\", b"%", b"&")
+_ESCAPES = [sign.encode() for sign in ESCAPE_SIGNS]
 
 
 class Sieve:
