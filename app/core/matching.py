@@ -200,9 +200,13 @@ class Matcher:
         """The places, in `identifiers`, of those that the text holds."""
         found = self._find(text)
         plain = _unescaped(text) if any(map(text.__contains__, ESCAPE_SIGNS)) else text
-        for reading in {plain, without_keys(plain), turned_names(plain), *full_names(plain)} - {text, ""}:
+        for reading in {plain, without_keys(plain), *full_names(plain)} - {text}:
             found |= self._find(reading)
         return found
+
+    def recognizes(self, text: str) -> bool:
+        """For keeping material out, which deletes nothing: `find`, and a name that is written surname first."""
+        return bool(self.find(text) or ((turned := turned_names(text)) and self._find(turned)))
 
     def _find(self, text: str) -> set[int]:
         folded = fold(text)

@@ -21,6 +21,7 @@ from app.inference.calls import Answer, Call, Handler, T
 from app.inference.chat import ChatRequest, OutputSchema, Reply, RequestedCall, ToolSpec
 from app.inference.client import ProviderClient
 from app.inference.evidence import Endpoint
+from app.inference.headroom import Headroom
 from app.inference.local import LocalEmbedder
 from app.inference.middleware import admit, with_metrics, with_policy, with_retries, with_usage
 from app.inference.models import Capability, Provider
@@ -58,6 +59,7 @@ class Gateway:
         self.local = local
         self.platform = Platform(settings, outbound, local.model if local else None)
         self._client = ProviderClient(outbound, self.platform)
+        self._headroom = Headroom()
 
     async def check(self, tx: Tx, capability: Capability, *, model: str | None = None) -> None:
         """Raise `MODEL_NOT_BOUND`, `INFERENCE_POLICY_UNSATISFIED` or `LIMIT_EXCEEDED` if a call would now."""
@@ -122,5 +124,5 @@ class Gateway:
         return self.local if binding.provider is Provider.LOCAL else RemoteEmbedder(ctx, binding, self._call)
 
     async def _call(self, call: Call[T]) -> Answer[T]:
-        attempt: Handler[T] = with_policy(self.platform, with_usage(self.platform, self._client.send))
-        return await with_retries(with_metrics(attempt))(call)
+        attempt: Handler[T] = with_policy(self.platform, with_usage(self.platform, self._headroom, self._client.send))
+        return await with_retries(self._headroom.with_turns(with_metrics(attempt)))(call)

@@ -51,7 +51,9 @@ class _Kind:
             return True
         if month.cap_reached:  # so that it is refused without waiting
             return True
-        return under_way < UNTRIED_AT_ONCE if self.dearest is None else under_way * self.dearest < month.cap - month.spent
+        return (
+            under_way < UNTRIED_AT_ONCE if self.dearest is None else under_way * self.dearest < month.cap - month.spent
+        )
 
 
 class Headroom:

@@ -16,6 +16,7 @@ from app.inference.accounting import account_for
 from app.inference.bindings import Platform
 from app.inference.budget import require_budget
 from app.inference.calls import Answer, Attempt, Call, Handler, ProviderError, Sender, T, Transport
+from app.inference.headroom import Headroom
 from app.inference.models import Capability, RouteAttribution
 from app.inference.policy import Route
 from app.inference.routing import read_verdict, set_singleton
@@ -85,7 +86,7 @@ def with_policy(platform: Platform, send: Sender[T]) -> Handler[T]:
     return handle
 
 
-def with_usage(platform: Platform, send: Transport[T]) -> Sender[T]:
+def with_usage(platform: Platform, headroom: Headroom, send: Transport[T]) -> Sender[T]:
     """Records each attempt that may have been charged for, whether it is answered, fails or is cancelled."""
 
     async def handle(call: Call[T], route: Route) -> Answer[T]:
@@ -100,6 +101,8 @@ def with_usage(platform: Platform, send: Transport[T]) -> Sender[T]:
         finally:
             if attempt.chargeable:
                 record = account_for(platform, call, route.binding, attempt)
+                if attempt.answered:
+                    headroom.note_cost(call, float(record["cost"] or 0))
                 await call.ctx.use(Meter).store(
                     call.ctx.caller, record, partial(_attribute, platform, call, route, attempt)
                 )

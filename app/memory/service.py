@@ -23,10 +23,10 @@ from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.jobs import JOBS
 from app.core.limits import Limits
-from app.core.words import normalize
 from app.core.models import now
 from app.core.pacing import paced
 from app.core.prepared import Inserter
+from app.core.words import normalize
 from app.memory import history, observers
 from app.memory.filters import hash_tags
 from app.memory.models import Memory, MemoryBatch, MemoryKind, Space

@@ -52,6 +52,14 @@ async def test_an_item_erased_by_a_single_word_stays_out_though_it_changes(acme,
     assert await sync(acme.admin, connection_id) == {"suppressed": 1}
 
 
+async def test_an_erased_person_stays_out_when_the_source_puts_their_surname_first(acme, remote):
+    await erase(acme.admin, identifiers=["Pell Varrow"])
+    remote.add_tool("contacts", lambda: [{"id": 1, "who": "Varrow, Pell"}, {"id": 2, "who": "Ada Varrow, Pell Moss"}])
+    connection_id = await feed(acme.admin, remote, {"tool": {"name": "contacts"}})
+
+    assert await sync(acme.admin, connection_id) == {"added": 1, "suppressed": 1}
+
+
 async def test_a_lifted_suppression_lets_the_item_in(acme, remote):
     await erase(acme.admin, identifiers=["Pell Varrow"])
     remote.resources = {"doc://a": "Pell Varrow rows."}

@@ -68,6 +68,8 @@ def find(typed, text):
         ("jane@example.com", "jane@example.com--she replies fast"),
         ("Jane Smith", "/search?q=Jane%20Smith"),
         ("Jane Smith", "<b>Jane&nbsp;Smith</b>"),
+        ("Jane Smith", "\x1b[1;32mJane\x1b[0m Smith"),
+        pytest.param("Jane Smith", "&#" + "1" * 5_000 + " Jane%20Smith", id="after an endless entity"),
         ("Tom Nash", r"C:\Users\tom.nash"),
         ("Jane Smith (Janey)", "Janey rang"),
         ("415 555 0100 x12", "(415) 555-0100"),
@@ -103,6 +105,25 @@ def test_it_matches(identifier, text):
 )
 def test_it_does_not_match(identifier, text):
     assert not matches(identifier, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_recognized"),
+    [
+        ("Varrow, Pell", True),
+        ("stage: open\nowner: VARROW,PELL\r\n", True),
+        ('To: "Varrow, Pell" <pv@example.com>', True),
+        ("Moss, Ada; Varrow, Pell (Sales)", True),
+        ("Ada Varrow, Pell Smith", False),
+        ("Moss, Varrow, Pell", False),
+        ("We asked Varrow, Pell and Moss.", False),
+        ("Varrow, Pella", False),
+    ],
+)
+def test_a_name_with_its_surname_first_is_recognized_where_it_stands_alone(text, is_recognized):
+    matcher = HashedMatcher(KEYS, parse_identifiers(["Pell Varrow"])[0].hash_forms(KEYS))
+
+    assert (matcher.recognizes(text), matcher.find(text)) == (is_recognized, set())
 
 
 @pytest.mark.parametrize("identifier", ["", "  ", "Al", "J. R", "李", "---", "Smith, J", "Jane jane@example.com"])

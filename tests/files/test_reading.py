@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.core.matching import Matcher, parse_identifiers
+from app.files.reading.html import read_html
+from app.files.reading.mail import read_mail
 from app.files.reading.passages import passages_of
 from app.files.reading.table import read_table
 from app.files.reading.text import Text
@@ -39,6 +41,7 @@ READABLE = {
     ),
     "a.csv": ('item;price\n"Rent, monthly";900\n', 'item,price\n"Rent, monthly",900'),
     "a.eml": (mail("<p>Café</p>", subtype="html", cte="base64"), "Subject: Hello\n\nCafé"),
+    "excel.tsv": ("item\tprice\r\nCafé\t900\r\n".encode("utf-16"), "item,price\nCafé,900"),
     "no ending": ("GIFT list", "GIFT list"),
 }
 
@@ -89,6 +92,17 @@ def test_a_table_is_read_however_a_spreadsheet_saved_it(source, header):
     text = read_table(source)
 
     assert (text.table_header, text.pages) == (header, ['Ada,"Leeds, UK"'])
+
+
+def test_a_malformed_header_costs_a_mail_nothing():
+    source = b"From: a:b:;; (Pell Varrow\nMessage-ID: <\nContent-Transfer-Encoding: base64 \n\nQ2Fmw6k="
+
+    assert read_mail(io.BytesIO(source)).pages == ["From: a:b:;; (Pell Varrow\nCafé"]
+
+
+@given(st.lists(st.sampled_from(["<", "<![", "<!", "<?", "x", "CDATA[", "]]>", "</", "&#", "&", '"', "<td", ">", " "])))
+def test_no_markup_stops_the_reading_of_a_page(pieces):
+    assert "Before" in read_html("<p>Before</p>" + "".join(pieces)).pages[0]
 
 
 @given(

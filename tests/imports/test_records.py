@@ -4,12 +4,13 @@ import io
 import json
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.core.json_text import mend_json
 from app.imports.reading import records
-from app.imports.reading.export import Export
+from app.imports.reading.export import Export, check_start
 from app.settings import Settings
 
 TEXT = st.text(st.sampled_from(["a", "u", "d", "8", "\\", '"', "\0", "\n", "é", "🪁", "\ud83e", "\udc3e"]), max_size=12)
@@ -42,6 +43,24 @@ def test_a_pair_of_escapes_survives_a_cut_at_each_place():
         [record] = records.read_records(io.BytesIO(json.dumps([text]).encode()), 10**6, by_line=False)
 
         assert record.value == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_says_how_a_file_is_read(encoding):
+    source = ("\ufeff" * ("16" in encoding) + '{"text": "Zoë"}\r\n{"text": "🪁"}\r\n').encode(encoding)
+
+    check_start(source)
+    export = Export(SETTINGS, len(source), lambda _: source, by_line=True, facts_only=False, is_wanted=None)
+
+    assert [entry.item.text for entry in export.entries()] == ["Zoë", "🪁"]
+
+
+def test_an_endless_number_costs_only_its_line():
+    source = b'{"a": 1}\n{"a": %b}\n{"a": 3}' % (b"2" * 5_000)
+
+    found = records.read_records(io.BytesIO(source), 10**6, by_line=True)
+
+    assert [record.value for record in found] == [{"a": 1}, "MALFORMED", {"a": 3}]
 
 
 @settings(max_examples=60)

@@ -36,7 +36,6 @@ WRONG = {
     "a Word file": (word("Hello."), "holds no conversations"),
     "other JSON": ({"name": "left-pad"}, "holds no conversations"),
     "Python's repr": (b"{'results': [{'memory': 'x'}]}", "not valid JSON"),
-    "UTF-16": (json.dumps(CHAT).encode("utf-16"), "not UTF-8"),
     "Latin-1": ('[{"text": "café"}]'.encode("latin-1"), "not UTF-8"),
     "Claude's manifest": ({"data_files": [{"category": "conversations", "export_url": "x"}]}, "Claude's manifest"),
     "Claude's login history": (zipped({"light_metadata/users.json": [{"text": "x"}]}), "holds no conversations"),

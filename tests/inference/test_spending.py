@@ -1,3 +1,4 @@
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -38,6 +39,16 @@ async def test_the_cap_is_checked_before_each_attempt(acme, provider):
     await set_cap(acme.admin, 1)
     provider.respond({"choices": [{"finish_reason": "error"}], "usage": {"cost": 1}})
     assert ((await acme.client.run("orla", "Hello"))["errorCode"], len(provider.chats)) == ("LIMIT_EXCEEDED", 1)
+
+
+async def test_a_burst_of_calls_stops_at_the_cap(acme, ask):
+    await set_cap(acme.admin, 0.002)
+    await ask("Hello")
+
+    answers = await asyncio.gather(*(ask("Hello") for _ in range(12)), return_exceptions=True)
+
+    assert [each.code for each in answers if isinstance(each, AppError)] == ["LIMIT_EXCEEDED"] * 8
+    assert (await read_spending(acme))["spent"] == 0.002
 
 
 async def test_a_new_month_starts_from_nothing(acme, ask):

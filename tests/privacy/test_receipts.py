@@ -106,7 +106,7 @@ async def test_the_command_refuses_what_it_cannot_vouch_for(server, receipt, tmp
         ),
         (f"{receipt['jws']}\n{header}.{altered}.".encode(), ["--jwks", keys], "NOT VALID"),
         (receipt["jws"][:-20].encode(), ["--jwks", keys], "no whole receipt"),
-        (receipt["jws"].encode("utf-16"), ["--jwks", keys], "not UTF-8"),
+        (f"Reçu {receipt['jws']}".encode("latin-1"), ["--jwks", keys], "not UTF-8"),
         (receipt["jws"].encode(), ["--jwks", file], "not a JWK set"),
         (receipt["jws"].encode(), [], "pass it with --jwks"),
     ]

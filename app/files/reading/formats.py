@@ -1,11 +1,10 @@
 """Choosing a file's reader. Each is imported where it is used, since a process reads one file."""
 
-import io
 from typing import BinaryIO
 
 from app.files.reading import media
 from app.files.reading.fields import join_values
-from app.files.reading.text import FileProblem, Text, Unreadable, encoding_of
+from app.files.reading.text import FileProblem, Text, Unreadable, as_text
 
 
 def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_bytes: int) -> Text:
@@ -39,10 +38,8 @@ def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_b
 
 def _decode(file: BinaryIO, media_type: str, max_characters: int) -> str:
     not_text = Unreadable(FileProblem.NOT_UTF8 if media_type.startswith("text/") else FileProblem.UNSUPPORTED)
-    encoding = encoding_of(file.read(3))
-    file.seek(0)
     try:
-        source = io.TextIOWrapper(file, encoding).read(max_characters + 1)
+        source = as_text(file).read(max_characters + 1)
     except UnicodeDecodeError:
         raise not_text from None
     if source.count("\0") > max(1, len(source) // 100):  # UTF-16 and binary files can be valid UTF-8

@@ -1,8 +1,10 @@
 """What reading a file comes to."""
 
+import io
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import IO
 
 
 class FileProblem(StrEnum):
@@ -26,7 +28,7 @@ EXPLANATIONS = {
     "Upload that by itself.",
     FileProblem.DAMAGED: "It is damaged, or is not what its name says. Save it again from the program that made it.",
     FileProblem.NOT_UTF8: "Its text is not UTF-8, or UTF-16 with a byte-order mark. Save it as UTF-8.",
-    FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), mail (.eml), UTF-8 text other than RTF, "
+    FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), mail (.eml), text other than RTF, "
     "and PNG, JPEG, GIF and WebP images can be read.",
     FileProblem.TOO_MUCH_TEXT: "It holds more text than FORGETWELL_MAX_FILE_CHARACTERS. Split it.",
     FileProblem.TOO_COSTLY: "It unpacks to more than FORGETWELL_MAX_FILE_READING_MB allows, or takes longer to read "
@@ -39,6 +41,12 @@ EXPLANATIONS = {
 def encoding_of(head: bytes) -> str:
     """What a byte-order mark declares, or else UTF-8. Given only three bytes, `detect_encoding` does not guess."""
     return json.detect_encoding(head[:3])
+
+
+def as_text(file: IO[bytes], newline: str | None = None) -> IO[str]:
+    encoding = encoding_of(file.read(3))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, newline=newline)
 
 
 class Unreadable(Exception):

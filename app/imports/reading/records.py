@@ -1,6 +1,5 @@
 """The records of a JSON or JSON Lines file of any size, one at a time."""
 
-import io
 import math
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
@@ -13,7 +12,7 @@ import regex
 
 from app.core.json_text import mend_json
 from app.core.pacing import share_interpreter
-from app.files.reading.text import encoding_of
+from app.files.reading.text import as_text
 from app.imports.reading.items import Reason
 
 PIECE_CHARACTERS = 2**16
@@ -46,8 +45,7 @@ class EndlessValue(Exception):
 
 def read_records(file: IO[bytes], max_bytes: int, *, by_line: bool) -> Iterator[Record]:
     """Raises `UnicodeDecodeError` too. Read `by_line`, a bad line costs only itself."""
-    encoding = encoding_of(file.peek(3))  # type: ignore[attr-defined]
-    text = io.TextIOWrapper(file, encoding)
+    text = as_text(file, newline="\n")
     first = text.readline(PIECE_CHARACTERS)
     if not by_line or first.lstrip().startswith("["):  # an array spans lines, whatever its file is called
         pieces: Iterator[str] = chain([first], iter(partial(text.read, PIECE_CHARACTERS), ""))

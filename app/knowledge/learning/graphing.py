@@ -31,7 +31,7 @@ _KINDS = {
 _SPEAKER = ("user", "the user", "i", "me", "speaker", "the speaker")
 _NOBODY = ("", "he", "she", "they", "it", "him", "her", "them", "we", "you", "null", "none", "unknown", "someone")
 _NUMBER = re.compile(
-    r"(?P<before>[^\d\s-]{0,3}) ?(?P<digits>-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)(?: (?P<after>\D+))?"
+    r"(?P<before>[^\d\s-]{0,3}) ?(?P<digits>-?(?:\d{1,3}(?:,\d{3}){1,30}|\d{1,99})(?:\.\d+)?)(?: (?P<after>\D+))?"
 )
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 

@@ -57,8 +57,8 @@ async def reconcile(ctx: Context, facts: Sequence[Fact], similar: Sequence[Simil
         if isinstance(other, int):
             return {"text": facts[other].text, "since": str(facts[other].source.said_at.date())}
         by = {} if other.author_id in (None, shown.exchange.end_user_id) else {"by": "another user"}
-        shown = hide_secrets(other.text[: 2 * SHOWN_CHARACTERS])[:SHOWN_CHARACTERS]
-        return {"text": shown, "since": str(other.since.date()), **by}
+        text = hide_secrets(other.text[: 2 * SHOWN_CHARACTERS])[:SHOWN_CHARACTERS]
+        return {"text": text, "since": str(other.since.date()), **by}
 
     data = [
         {"new": number, **describe(place)}

@@ -4,12 +4,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from joserfc.jwk import KeySet
 
 from app.core.errors import OperatorError
+from app.files.reading.text import as_text
 from app.privacy.pages import hash_page
 from app.privacy.receipts.continuity import ChainProblem, Link, find_breaks
 from app.privacy.receipts.signing import read_keys, verify_all
@@ -20,7 +22,7 @@ _MARKUP = re.compile("<(!doctype|html|head|body|main|div|table|h1|p|code)[\\s>/]
 
 def read_file(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return as_text(BytesIO(path.read_bytes())).read()  # it may be a pipe
     except OSError as error:
         raise OperatorError(f"Cannot read {path} ({error.strerror}).") from None
     except UnicodeDecodeError:

@@ -47,6 +47,18 @@ async def test_a_last_line_may_be_torn_anywhere(tmp_path):
         assert await keys_in(path) == kept | {key_of(later)}
 
 
+async def test_other_line_ends_are_never_taken_for_a_torn_line(tmp_path):
+    path, entries = tmp_path / "ledger", [new_entry(), new_entry()]
+    await ledger_at(path).append(entries)
+    whole = path.read_bytes()
+
+    path.write_bytes(whole.replace(b"\n", b"\r\n"))
+    assert await keys_in(path) == set(map(key_of, entries))
+    path.write_bytes(whole.replace(b"\n", b"\r"))
+    with pytest.raises(OperatorError, match="line 1"):
+        await keys_in(path)
+
+
 async def test_an_altered_line_or_another_key_is_refused(tmp_path):
     path, entries = tmp_path / "ledger", [new_entry(), new_entry()]
     await ledger_at(path).append(entries)
