@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import asyncpg
 from sqlalchemy import Connection, NullPool, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from app.core.errors import OperatorError
 from app.core.policies import apply_policies
+from app.core.postgres.connections import connect
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -30,12 +30,16 @@ def alembic_config(connection: Connection) -> "Config":
     return config
 
 
+def head_revision() -> str:
+    """A migration's file name begins with its revision number."""
+    return max(path.name for path in MIGRATIONS.glob("versions/[0-9]*.py")).partition("_")[0]
+
+
 def _is_at_head(connection: Connection) -> bool:
-    """Spares most starts the import of Alembic. A migration's file name begins with its revision number."""
-    head = max(path.name for path in MIGRATIONS.glob("versions/[0-9]*.py")).partition("_")[0]
+    """Spares most starts the import of Alembic."""
     if not connection.scalar(text("SELECT to_regclass('alembic_version')")):
         return False
-    return connection.scalars(text("SELECT version_num FROM alembic_version")).all() == [head]
+    return connection.scalars(text("SELECT version_num FROM alembic_version")).all() == [head_revision()]
 
 
 def run_migrations(connection: Connection, revision: str = "head") -> None:
@@ -59,13 +63,6 @@ async def with_connection(url: str, work: Callable[[Connection], object]) -> Non
     async with engine.begin() as connection:
         await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         await connection.run_sync(work)
-
-
-async def connect(url: str) -> asyncpg.Connection:
-    try:
-        return await asyncpg.connect(url, timeout=10)
-    except (OSError, ValueError, asyncpg.PostgresError) as error:
-        raise OperatorError(f"Could not connect to Postgres ({error}). Check FORGETWELL_DATABASE_URL.") from None
 
 
 async def migrate(url: str) -> None:

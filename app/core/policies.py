@@ -13,11 +13,12 @@ import hashlib
 from sqlalchemy import Connection, text
 
 from app.core.caller import Caller
+from app.core.errors import OperatorError
 from app.core.registry import STORES, Store
 from app.core.resting import resting_statements
 
 # Named after the owner, so that two deployments can share a Postgres cluster.
-_APP_ROLE = "session_user || '_app'"
+APP_ROLE = "session_user || '_app'"
 
 _PINNED_END_USERS = """
 CREATE OR REPLACE FUNCTION pinned_end_users() RETURNS uuid[] LANGUAGE plpgsql STABLE AS $$
@@ -45,7 +46,7 @@ def tenant_settings(caller: Caller) -> str:
     }
     settings = "".join(f", set_config('app.{name}', '{value}', true)" for name, value in values.items())
     # Every statement finds its rows by an index's prefix, and planning one again would take longer than running it.
-    return f"set_config('role', {_APP_ROLE}, true), set_config('plan_cache_mode', 'force_generic_plan', true){settings}"
+    return f"set_config('role', {APP_ROLE}, true), set_config('plan_cache_mode', 'force_generic_plan', true){settings}"
 
 
 def _id(setting: str) -> str:
@@ -72,7 +73,7 @@ def _by_role(store: Store) -> str:
     return f"{_ADMIN} OR {as_member}"
 
 
-def _visibility(store: Store) -> str:
+def visibility(store: Store) -> str:
     def or_unowned(column: str, rule: str) -> str:
         return f"{rule} OR {column} IS NULL" if store.shared_when_unowned and store.table.c[column].nullable else rule
 
@@ -104,19 +105,28 @@ def _statements(store: Store, role: str) -> list[str]:
         f"GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {role}",
         f"DROP POLICY IF EXISTS tenant ON {table}",
         f"DROP POLICY IF EXISTS owner ON {table}",
-        f"CREATE POLICY tenant ON {table} TO {role} USING ({_visibility(store)})",
+        f"CREATE POLICY tenant ON {table} TO {role} USING ({visibility(store)})",
         # Forcing binds the owner too, who migrates, dumps and checks keys.
         f"CREATE POLICY owner ON {table} TO SESSION_USER USING (true)",
         *resting_statements(store),
     ]
 
 
+def unbound_role(role: str) -> OperatorError:
+    return OperatorError(
+        f"The role {role} bypasses row-level security, so it would not keep tenants apart. "
+        f"As a superuser, run `ALTER ROLE {role} NOSUPERUSER NOBYPASSRLS`."
+    )
+
+
 def apply_policies(connection: Connection) -> None:
     """Bring the role, grants and policies in line with the registry. Tables that already are take no lock."""
-    role, exists = connection.execute(
-        text(f"SELECT quote_ident({_APP_ROLE}), EXISTS (SELECT FROM pg_roles WHERE rolname = {_APP_ROLE})")
-    ).one()
-    statements = [] if exists else [f"CREATE ROLE {role} NOLOGIN NOBYPASSRLS", f"GRANT {role} TO SESSION_USER"]
+    role = connection.scalar(text(f"SELECT quote_ident({APP_ROLE})"))
+    bypasses = connection.scalar(text(f"SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = {APP_ROLE}"))
+    if bypasses:
+        raise unbound_role(role)
+    creation = [f"CREATE ROLE {role} NOLOGIN NOBYPASSRLS", f"GRANT {role} TO SESSION_USER"]
+    statements = creation if bypasses is None else []
     statements += [
         _PINNED_END_USERS,
         _SHARED_SPACES,
@@ -126,7 +136,8 @@ def apply_policies(connection: Connection) -> None:
     applied = connection.scalars(
         text(f"""
             SELECT obj_description(oid, 'pg_policy') FROM pg_policy
-            WHERE has_table_privilege((SELECT oid FROM pg_roles WHERE rolname = {_APP_ROLE}), polrelid, 'SELECT')
+            WHERE (SELECT relrowsecurity AND relforcerowsecurity FROM pg_class WHERE oid = polrelid)
+                AND has_table_privilege((SELECT oid FROM pg_roles WHERE rolname = {APP_ROLE}), polrelid, 'SELECT')
         """)
     ).all()
     for store in STORES.values():

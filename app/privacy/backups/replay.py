@@ -19,6 +19,7 @@ from app.core.ledger.models import LedgerEntry
 from app.core.ledger.service import ORGANIZATION_DELETED, Ledger, ledger_required, list_keys
 from app.core.logs import log
 from app.core.registry import STORES
+from app.core.rotation import reconcile_signing_keys
 from app.privacy.erasure.lasting import ERASED, ErasureReplay
 from app.privacy.erasure.organizations import delete_organization
 from app.tenancy.keys import find_system_caller, lock_admin_keys
@@ -47,6 +48,7 @@ async def reconcile(runtime: Runtime, *, without_ledger: bool = False) -> int:
             if ledger.opening not in held and is_restored and not without_ledger:
                 raise ledger.missing()
             await ledger.copy_from(driver, known - held)
+            await reconcile_signing_keys(runtime, driver, held)
             if ledger.opening not in held:
                 if is_restored is not None:
                     log.warning("The ledger was missing, and was written anew from the database")

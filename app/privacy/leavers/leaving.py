@@ -27,6 +27,7 @@ from app.core.registry import Store
 from app.imports.models import UNDER_WAY, Import, ImportStatus
 from app.imports.service import end_import
 from app.inference.transmissions import forget_transmissions, list_recipients
+from app.knowledge.learning.turns import cancel_learning
 from app.memory.models import Memory
 from app.privacy.erasure.removal import remove
 from app.privacy.erasure.service import close_fence, require_confirmation
@@ -183,6 +184,7 @@ async def _close_account(tx: Tx, member_id: UUID, at: datetime) -> int:
     for run_id in await tx.scalars(select(Run.id).where(Run.end_user_id == member_id, Run.status.in_(UNFINISHED))):
         await lifecycle.end(tx, run_id, RunStatus.CANCELLED, "Its member was removed.")
     await pause_for_leaver(tx, member_id)
+    await cancel_learning(tx, member_id)
     for import_id in await tx.scalars(
         select(Import.id).where(Import.end_user_id == member_id, Import.status.in_(UNDER_WAY))
     ):
