@@ -10,11 +10,13 @@ from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
 from app.core.database import Database
-from app.core.keyring import open_keyring, read_master_key
+from app.core.keyring import open_keyring
 from app.core.ledger.service import Ledger
+from app.core.master_keys import MasterKeys
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
 from app.core.postgres.connections import check_pooler
+from app.core.rooms import Rooms
 from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder
@@ -38,12 +40,13 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
     gateway = Gateway(settings, outbound, embedder)
     # What is wrong with the settings is said before the database is changed.
     if settings.database_url:
-        read_master_key(settings, may_create=False)
+        MasterKeys(settings)
     if settings.database_pooler_url:
         await check_pooler(url, settings.database_pooler_url.get_secret_value())
     await migrate(url)
     db = Database(url, settings)
     meter = Meter(db)
+    reader = Reader(settings)
     try:
         keyring = await open_keyring(settings, db)
         yield Runtime(
@@ -57,13 +60,15 @@ async def open_runtime(settings: Settings, url: str, embedder: LocalEmbedder | N
             Background(),
             Bus(url),
             ScanTurns(),
-            Reader(settings),
+            reader,
             IndexCache(settings),
             RateLimit(settings),
+            Rooms(settings),
             Guard(),
         )
     finally:
         await meter.close()
+        await reader.close()
         await gateway.close()
         await outbound.close()
         await db.close()

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import unicodedata
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,6 +26,7 @@ from app.core.limits import Limits
 from app.core.models import now
 from app.core.pacing import paced
 from app.core.prepared import Inserter
+from app.core.words import normalize
 from app.memory import history, observers
 from app.memory.filters import hash_tags
 from app.memory.models import Memory, MemoryBatch, MemoryKind, Space
@@ -286,4 +286,4 @@ async def _search_columns(tx: Tx, row: Mapping[str, Any], terms: list[int] | Non
 
 def hash_text(keys: OrgKeys, text: str) -> bytes:
     """The same whatever the case, spacing or final stop. Other signs count: "-5" is not "5", nor "C#" "C++"."""
-    return keys.hash("fact", " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(" .!。"))
+    return keys.hash("fact", " ".join(normalize("NFKC", text).casefold().split()).rstrip(" .!。"))

@@ -68,10 +68,12 @@ async def _read_backlogs(driver: asyncpg.Connection) -> list[Metric]:
     queues, outbox = await read_queues(driver), await read_outbox(driver)
     states = ("waiting", "retrying", "running")
     depths = {(job, state): getattr(queue, state) for job, queue in queues.items() for state in states}
-    ages = {(job,): queue.oldest_seconds for job, queue in queues.items()}
+    overdue = {(job,): queue.overdue_seconds for job, queue in queues.items()}
+    failing = {(job,): queue.failing_seconds for job, queue in queues.items()}
     return [
         gauge("queue_jobs", "Jobs that are due.", depths, "kind", "state"),
-        gauge("queue_oldest_seconds", "How long a job has waited or been failing.", ages, "kind"),
+        gauge("queue_oldest_seconds", "The longest that a job has waited since it fell due.", overdue, "kind"),
+        gauge("queue_failing_seconds", "The age of the oldest job that keeps failing.", failing, "kind"),
         gauge("embedding_backlog", "Memories that wait for a vector.", await count_unembedded(driver)),
         gauge("ledger_pending", "Entries that are not in the ledger yet.", outbox.entries),
         gauge("ledger_lag_seconds", "The age of the oldest of those.", outbox.oldest_seconds),

@@ -39,12 +39,13 @@ async def sign_in(visitor: Visitor, organization_id: str | None, email: str, pas
     visitor.limits.check_label("email", email)
     visitor.limits.check_label("password", password)
     org_id = await _first_org_id(runtime) if organization_id is None else _parse_org_id(organization_id)
+    guard.turns.refuse_if_behind(org_id, runtime.settings.overload_seconds)
     async with attempt(runtime, address=visitor.address, account=f"{org_id} {email.strip().casefold()}"):
         ctx, row = await _as_server(runtime, org_id), None
         if ctx:
             async with ctx.read() as tx:
                 row = await find_password(tx, email_hash=hash_email(ctx.caller, email))
-        if await guard.verify(open_hash(ctx.caller, row) if ctx else None, password) and ctx and row:
+        if await guard.verify(org_id, open_hash(ctx.caller, row) if ctx else None, password) and ctx and row:
             async with _as_member(ctx, row.member_id).write() as tx:
                 if await _lock_if_current(tx, row):
                     visitor.new_session = await open_session(tx, row.member_id)
@@ -69,7 +70,7 @@ async def accept_invitation(visitor: Visitor, secret: str, password: str, *, ema
         ctx.limits.check_label("email", email)
         if not _EMAIL.fullmatch(email := (email or "").strip()):
             raise invalid("`email` must be the address with which you will sign in.")
-    hashed = await ctx.use(Guard).hash(password)
+    hashed = await ctx.use(Guard).hash(ctx.caller.org_id, password)
     async with _as_member(ctx, member.id).write() as tx:
         member = await tx.get_row(Member, member.id, lock=True)
         await invitations.get_invited(tx, secret)  # only one of two who race finds it still there
@@ -88,9 +89,9 @@ async def change_password(ctx: Context, current: str, new: str) -> None:
     async with attempt(ctx.runtime, account=str(member_id)):
         async with ctx.read() as tx:
             row = await find_password(tx, member_id=member_id)
-        if not (await guard.verify(open_hash(ctx.caller, row), current) and row):
+        if not (await guard.verify(ctx.caller.org_id, open_hash(ctx.caller, row), current) and row):
             raise wrong
-    hashed = await guard.hash(new)
+    hashed = await guard.hash(ctx.caller.org_id, new)
     async with ctx.write() as tx:
         if not await _lock_if_current(tx, row):
             raise wrong
