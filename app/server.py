@@ -14,6 +14,7 @@ from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
+from app.core.keyring import Keyring
 from app.core.worker import Worker
 from app.memory.index_cache import IndexCache
 from app.privacy.backups.replay import keep_reconciling
@@ -33,6 +34,7 @@ def build_app(runtime: Runtime, *, serves_api: bool) -> Starlette:
         runtime.use(Bus).on_notice.append(runtime.use(IndexCache).drop)
         background.start(runtime.use(Bus).keep_listening())
         background.start(runtime.use(Meter).keep_flushing())
+        background.start(runtime.use(Keyring).keep_current(runtime.db, runtime.use(Bus)))
         background.start(keep_forgetting(runtime))
         background.start(keep_reconciling(runtime))
         if settings.run_jobs and not settings.database_url:  # an external database is its operator's to lock

@@ -5,8 +5,10 @@ import json
 import multiprocessing
 import signal
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
+from functools import partial
+from multiprocessing.connection import Connection
 
 import uvicorn
 import uvloop
@@ -18,6 +20,7 @@ from app.core.ledger.sharing import sharing_the_ledger
 from app.core.logs import configure_logging, log
 from app.core.signals import interrupts_ignored, on_stop_signal
 from app.listener import origin_of
+from app.operations.exporter import Exporter
 from app.privacy.backups.replay import reconcile
 from app.runtime import load_embedder, open_runtime
 from app.server import build_app
@@ -90,27 +93,28 @@ def _is_stream(connection: object) -> bool:
 
 
 @asynccontextmanager
-async def _started(settings: Settings, url: str, without_ledger: bool) -> AsyncIterator[Runtime]:
+async def _started(settings: Settings, url: str, without_ledger: bool) -> AsyncIterator[tuple[Runtime, Exporter]]:
     """Jobs wait for the ledger's replay as requests do, or one might send an erased person's text to a model."""
     embedder = await asyncio.to_thread(load_embedder, settings)  # in a thread, so that Ctrl-C ends a download
     async with open_runtime(settings, url, embedder) as runtime, sharing_the_ledger(runtime):
         await reconcile(runtime, without_ledger=without_ledger)
-        yield runtime
+        with (exporter := Exporter(runtime)).serving():
+            yield runtime, exporter
 
 
 async def work(settings: Settings, url: str, listener: socket.socket | None, *, without_ledger: bool) -> None:
-    async with _started(settings, url, without_ledger) as runtime:
+    async with _started(settings, url, without_ledger) as (runtime, _):
         print("Forgetwell is running jobs", flush=True)
         await HttpServer(runtime, serves_api=False).serve_until_signalled(listener)
 
 
 async def serve(settings: Settings, url: str, listener: socket.socket, *, without_ledger: bool) -> None:
-    async with _started(settings, url, without_ledger) as runtime:
+    async with _started(settings, url, without_ledger) as (runtime, exporter):
         server = HttpServer(runtime)
         _announce(settings, await create_first_organization(runtime))
         async with asyncio.TaskGroup() as others:
-            for _ in range(settings.workers - 1):
-                others.create_task(_keep_process(server, settings, url, listener))
+            for number in range(1, settings.workers):
+                others.create_task(_keep_process(server, settings, url, listener, partial(exporter.link, number)))
             await server.serve_until_signalled(listener)
 
 
@@ -133,11 +137,14 @@ def _announce(settings: Settings, first: NewOrganization | None) -> None:
     print(f"Forgetwell is serving {url}", flush=True)
 
 
-async def _keep_process(main: HttpServer, settings: Settings, url: str, listener: socket.socket) -> None:
+async def _keep_process(
+    main: HttpServer, settings: Settings, url: str, listener: socket.socket, new_link: Callable[[], Connection]
+) -> None:
     """Runs one more process on the same socket for as long as the main one serves, replacing it if it dies."""
     while not main.should_exit:
-        worker = multiprocessing.get_context("spawn").Process(target=_serve_too, args=(settings, url, listener))
-        with interrupts_ignored():  # Ctrl-C reaches every process of a terminal, and is the main one's to act on
+        link = new_link()
+        worker = multiprocessing.get_context("spawn").Process(target=_serve_too, args=(settings, url, listener, link))
+        with link, interrupts_ignored():  # Ctrl-C reaches every process of a terminal, and is the main one's to act on
             worker.start()
         try:
             while worker.is_alive() and not main.should_exit:
@@ -150,11 +157,12 @@ async def _keep_process(main: HttpServer, settings: Settings, url: str, listener
             await asyncio.sleep(1)
 
 
-def _serve_too(settings: Settings, url: str, listener: socket.socket) -> None:
+def _serve_too(settings: Settings, url: str, listener: socket.socket, link: Connection) -> None:
     async def run() -> None:
         async with open_runtime(settings, url, load_embedder(settings)) as runtime:
             server, parent = HttpServer(runtime), multiprocessing.parent_process()
             assert parent
+            Exporter(runtime).answer_over(link)
             # An orphan would keep the port from the next start.
             asyncio.get_running_loop().add_reader(parent.sentinel, server.handle_exit, signal.SIGTERM, None)
             await server.serve_until_signalled(listener)

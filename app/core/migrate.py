@@ -30,12 +30,16 @@ def alembic_config(connection: Connection) -> "Config":
     return config
 
 
+def head_revision() -> str:
+    """A migration's file name begins with its revision number."""
+    return max(path.name for path in MIGRATIONS.glob("versions/[0-9]*.py")).partition("_")[0]
+
+
 def _is_at_head(connection: Connection) -> bool:
-    """Spares most starts the import of Alembic. A migration's file name begins with its revision number."""
-    head = max(path.name for path in MIGRATIONS.glob("versions/[0-9]*.py")).partition("_")[0]
+    """Spares most starts the import of Alembic."""
     if not connection.scalar(text("SELECT to_regclass('alembic_version')")):
         return False
-    return connection.scalars(text("SELECT version_num FROM alembic_version")).all() == [head]
+    return connection.scalars(text("SELECT version_num FROM alembic_version")).all() == [head_revision()]
 
 
 def run_migrations(connection: Connection, revision: str = "head") -> None:

@@ -183,12 +183,13 @@ def sources_first() -> list[Store]:
 SERVER_TABLES = {
     "alembic_version": "The schema's version.",
     "signing_keys": "The server's own keys, wrapped by the master key.",
+    "installation": "An id, and the ledger's key, wrapped by the master key.",
     "deleted_organizations": "An id and two times.",
     "ledger_checks": "A table's oid.",
     "sign_in_attempts": "Keyed hashes, which count for minutes and are then deleted.",
     "pgqueuer": "Jobs, whose payload is two ids.",
     "pgqueuer_log": "Outcomes of jobs. Failures are stripped of their text first.",
-    "pgqueuer_schedules": "Unused.",
+    "pgqueuer_schedules": "When chores are next due, and a digest of the settings that they last saw.",
     "pgqueuer_statistics": "Unused.",
 }
 """The tables that belong to no organization, and why each holds no personal data."""

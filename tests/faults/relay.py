@@ -49,6 +49,7 @@ class Ambush:
     def springs(self, step):
         if springs := self.is_armed and (name := self.name(step)) and name not in self.struck:
             self.struck.add(name)
+            import time; print(f'{time.time()%1000:.2f}', len(step.earlier), step.statement[:70], step.fate, flush=True)  # DEBUG
             self.strike(step)
         return springs
 
@@ -95,31 +96,34 @@ class _Session:
             await asyncio.gather(*ways, return_exceptions=True)
 
     async def _send(self, reader, postgres):
-        postgres.write(await _read(reader, tag_bytes=0))  # the greeting
-        while True:
-            message = await _read(reader)
-            kind, fields = message[:1], message[5:].split(b"\0", 2)
-            self._is_watched |= bool(self._relay.ambush and self._relay.ambush.concerns(message))
-            if kind == b"P":
-                self._prepared[fields[0]] = fields[1]
-            elif kind in b"QB" and not self._statement:
-                text = fields[0] if kind == b"Q" else self._prepared[fields[1]]
-                self._statement = _VALUE.sub("?", " ".join(text.decode().split()))
-                if self._commits and self._springs("unsent"):
-                    return
-            postgres.write(message)
+        length = await reader.readexactly(4)  # of the greeting, which has no tag
+        postgres.write(length + await reader.readexactly(int.from_bytes(length) - 4))
+        async for messages in _batches(reader):
+            if any(map(self._is_lost, messages)):
+                return
+            postgres.write(b"".join(messages))
+
+    def _is_lost(self, message):
+        kind, fields = message[:1], message[5:].split(b"\0", 2)
+        self._is_watched |= bool(self._relay.ambush and self._relay.ambush.concerns(message))
+        if kind == b"P":
+            self._prepared[fields[0]] = fields[1]
+        elif kind in b"QB" and not self._statement:
+            text = fields[0] if kind == b"Q" else self._prepared[fields[1]]
+            self._statement = _VALUE.sub("?", " ".join(text.decode().split()))
+            return self._commits and self._springs("unsent")
+        return False
 
     async def _answer(self, reader, client):
-        while True:
-            message = await _read(reader)
-            is_done = message[:1] == b"Z" and self._statement
-            if is_done and self._commits and self._springs("unanswered"):
+        async for messages in _batches(reader):
+            ready = next((each for each in messages if each[:1] == b"Z"), None) if self._statement else None
+            if ready and self._commits and self._springs("unanswered"):
                 return
-            client.write(message)
-            if is_done:
+            client.write(b"".join(messages))
+            if ready:
                 if not self._commits and self._springs("answered"):
                     return
-                if message[5:] == b"I":  # idle: no transaction is open
+                if ready[5:] == b"I":  # idle: no transaction is open
                     self._earlier, self._is_watched = (), False
                 else:
                     self._earlier += (self._statement,)
@@ -137,9 +141,16 @@ class _Session:
         return is_step and ambush.springs(Step(self._earlier, self._statement, fate))
 
 
-async def _read(reader, tag_bytes=1):
-    head = await reader.readexactly(tag_bytes + 4)
-    return head + await reader.readexactly(int.from_bytes(head[tag_bytes:]) - 4)
+async def _batches(reader):
+    """The whole messages that have arrived."""
+    waiting = bytearray()
+    while part := await reader.read(2**20):
+        waiting += part
+        messages = []
+        while len(waiting) > 4 and len(waiting) >= (size := 1 + int.from_bytes(waiting[1:5])):
+            messages.append(bytes(waiting[:size]))
+            del waiting[:size]
+        yield messages
 
 
 @asynccontextmanager

@@ -21,8 +21,8 @@ PAUSE_SECONDS = 0.1
 NO_ANSWER = "NO_ANSWER"
 
 _numbers = count()
-_PNG = b"\x89PNG\r\n\x1a\n"
-_DUE = "UPDATE pgqueuer SET execute_after = now() WHERE status = 'queued' AND execute_after > now()"
+_PNG = b"\x89PNG\r\n\x1a\n....IHDR"
+_IS_FOR_LATER = "status = 'queued' AND execute_after > now()"
 _ORPHANED = "UPDATE pgqueuer SET heartbeat = heartbeat - interval '1 hour' WHERE status = 'picked'"
 _UNFINISHED = """
     SELECT work FROM (
@@ -42,7 +42,8 @@ def new_word():
 
 async def hurry(server, *, orphans=False):
     """As if time had passed: each retry is due, and each job of a dead process has been silent for long enough."""
-    await server.sql(_DUE)
+    if await server.sql(f"SELECT FROM pgqueuer WHERE {_IS_FOR_LATER}"):  # any update wakes the workers
+        await server.sql(f"UPDATE pgqueuer SET execute_after = now() WHERE {_IS_FOR_LATER}")
     if orphans:
         await server.sql(_ORPHANED)
 

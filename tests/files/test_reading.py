@@ -1,17 +1,21 @@
 import asyncio
 import io
 import zipfile
+from contextlib import suppress
 
+import psutil
 import pytest
 from docx.oxml import OxmlElement
 from hypothesis import given
 from hypothesis import strategies as st
 
 from app.core.matching import Matcher, parse_identifiers
+from app.files.reading.html import read_html
+from app.files.reading.mail import read_mail
 from app.files.reading.passages import passages_of
 from app.files.reading.table import read_table
 from app.files.reading.text import Text
-from tests.support.client import failure
+from tests.support.client import eventually, failure
 from tests.support.files import END, mail, observe_file, opening, pdf, png, send, upload, word
 from tests.support.usage import activities, records
 
@@ -39,6 +43,7 @@ READABLE = {
     ),
     "a.csv": ('item;price\n"Rent, monthly";900\n', 'item,price\n"Rent, monthly",900'),
     "a.eml": (mail("<p>Café</p>", subtype="html", cte="base64"), "Subject: Hello\n\nCafé"),
+    "excel.tsv": ("item\tprice\r\nCafé\t900\r\n".encode("utf-16"), "item,price\nCafé,900"),
     "no ending": ("GIFT list", "GIFT list"),
 }
 
@@ -89,6 +94,17 @@ def test_a_table_is_read_however_a_spreadsheet_saved_it(source, header):
     text = read_table(source)
 
     assert (text.table_header, text.pages) == (header, ['Ada,"Leeds, UK"'])
+
+
+def test_a_malformed_header_costs_a_mail_nothing():
+    source = b"From: a:b:;; (Pell Varrow\nMessage-ID: <\nContent-Transfer-Encoding: base64 \n\nQ2Fmw6k="
+
+    assert read_mail(io.BytesIO(source)).pages == ["From: a:b:;; (Pell Varrow\nCafé"]
+
+
+@given(st.lists(st.sampled_from(["<", "<![", "<!", "<?", "x", "CDATA[", "]]>", "</", "&#", "&", '"', "<td", ">", " "])))
+def test_no_markup_stops_the_reading_of_a_page(pieces):
+    assert "Before" in read_html("<p>Before</p>" + "".join(pieces)).pages[0]
 
 
 @given(
@@ -173,6 +189,22 @@ async def test_reading_is_bounded_in_text_memory_and_time(start_server):
     assert await problem("bomb.docx", bomb()) == "TOO_COSTLY"
     server.runtime.settings.max_file_reading_seconds = 0.001
     assert await problem("slow.txt", "x") == "TOO_COSTLY"
+
+
+async def test_a_reader_waits_for_the_next_file_and_one_that_died_waiting_is_replaced(acme):
+    async def waiting():
+        with suppress(psutil.Error):
+            return [child for child in psutil.Process().children() if "app.files.reading" in child.cmdline()]
+
+    async def are_gone():
+        return not any(reader.is_running() for reader in readers)
+
+    await upload(acme.client, "u1", "a.txt", "First.")
+    for reader in (readers := await eventually(waiting)):
+        reader.kill()
+    await eventually(are_gone)
+
+    assert (await upload(acme.client, "u1", "b.txt", "Second."))["problem"] is None
 
 
 async def test_an_image_is_described_once_and_only_when_a_model_is_bound(acme, provider):

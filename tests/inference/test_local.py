@@ -13,7 +13,8 @@ from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
 from app.inference import bert
-from app.inference.local import DEFAULT_MODEL, EmbedderUnavailable, LocalEmbedder
+from app.inference.local import EmbedderUnavailable, LocalEmbedder
+from app.settings import DEFAULT_EMBEDDER
 
 FILLER = "The committee reviewed the quarterly budget and postponed its decision on the new warehouse. "
 LONGEST_TEXT = (FILLER * 3_000)[:200_000]
@@ -26,14 +27,16 @@ def cache_dir(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="module")
 def embedder(cache_dir: Path) -> Iterator[LocalEmbedder]:
-    embedder = LocalEmbedder.load(DEFAULT_MODEL, cache_dir)
+    embedder = LocalEmbedder.load(DEFAULT_EMBEDDER, cache_dir)
     yield embedder
     embedder.close()
 
 
 @pytest.fixture(scope="module")
 def published() -> Path:
-    return Path(snapshot_download(DEFAULT_MODEL, allow_patterns=["config.json", "tokenizer.json", "onnx/model.onnx"]))
+    return Path(
+        snapshot_download(DEFAULT_EMBEDDER, allow_patterns=["config.json", "tokenizer.json", "onnx/model.onnx"])
+    )
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +115,9 @@ async def test_only_document_threads_have_a_low_priority(embedder: LocalEmbedder
     await embedder.embed_query("A question?")
 
     for thread in threading.enumerate():
-        lowered = os.sched_getscheduler(thread.native_id) == os.SCHED_IDLE
+        lowered = os.getpriority(os.PRIO_PROCESS, thread.native_id) > os.nice(0)
         assert lowered == thread.name.startswith("embed-document")
+        assert os.sched_getscheduler(thread.native_id) != os.SCHED_IDLE, "it would starve on a busy host"
 
 
 def test_a_warm_load_needs_neither_the_hub_nor_the_compiler(embedder: LocalEmbedder, cache_dir: Path) -> None:
