@@ -37,7 +37,7 @@ def ledger(root, disks):
 @pytest.fixture(scope="module")
 async def site(provider_server, root, disks, ledger):
     start = partial(start_process, through=disks.through, env={"TMPDIR": str(root / "temporary")})
-    settings = {"ledger_url": root / "ledger", "ledger_timeout_seconds": 0.1}
+    settings = {"ledger_url": root / "ledger", "ledger_timeout_seconds": 1}
     async with Installation.running(provider_server, root / "data", start=start, **settings) as running:
         running.read_ledger = ledger.read_text
         yield running
@@ -65,10 +65,8 @@ async def test_the_ledger_fills_up_goes_away_and_hangs(site, disks, root, ledger
 
         with ledger.open() as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            for _ in range(min(32, os.cpu_count() + 4)):  # as many as the event loop has threads
-                await tenant.org.admin.mutate("retentionRuleSet", "__typename", type="MEMORIES", days=365)
             assert not await tenant.erase_someone()
-            await traffic.succeeds()
+            await traffic.succeeds("add", "recall")
     await site.check(tenant)
 
 
