@@ -22,8 +22,8 @@ NO_ANSWER = "NO_ANSWER"
 
 _numbers = count()
 _PNG = b"\x89PNG\r\n\x1a\n....IHDR"
-_IS_FOR_LATER = "status = 'queued' AND execute_after > now()"
-_ORPHANED = "UPDATE pgqueuer SET heartbeat = heartbeat - interval '1 hour' WHERE status = 'picked'"
+_DUE = "UPDATE pgqueuer SET execute_after = now() WHERE status = 'queued' AND execute_after > now() RETURNING id"
+_ORPHANED = "UPDATE pgqueuer SET heartbeat = heartbeat - interval '1 hour' WHERE status = 'picked' RETURNING id"
 _UNFINISHED = """
     SELECT work FROM (
         SELECT encode(substring(payload FOR 16), 'hex')::uuid, entrypoint || ' ' || status FROM pgqueuer
@@ -42,10 +42,8 @@ def new_word():
 
 async def hurry(server, *, orphans=False):
     """As if time had passed: each retry is due, and each job of a dead process has been silent for long enough."""
-    if await server.sql(f"SELECT FROM pgqueuer WHERE {_IS_FOR_LATER}"):  # any update wakes the workers
-        await server.sql(f"UPDATE pgqueuer SET execute_after = now() WHERE {_IS_FOR_LATER}")
-    if orphans:
-        await server.sql(_ORPHANED)
+    if await server.sql(_DUE) + (await server.sql(_ORPHANED) if orphans else []):
+        await server.sql("DELETE FROM pgqueuer WHERE false")  # wakes the workers, which an update does not
 
 
 async def finish_jobs(server, tenants, *, in_real_time=False):
