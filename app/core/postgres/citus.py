@@ -97,8 +97,9 @@ def _triggers_that_set_null() -> list[str]:
                 statements += [
                     f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER "
                     f"SET search_path FROM CURRENT AS $$ BEGIN UPDATE {table} SET {column} = NULL "
-                    f"WHERE org_id = OLD.org_id AND {column} = OLD.id; RETURN OLD; END $$",
-                    f"CREATE TRIGGER {name} BEFORE DELETE ON {key.referred_table.name} "
+                    f"WHERE org_id = OLD.org_id AND {column} = OLD.id; RETURN NULL; END $$",
+                    # Triggers fire in the order of their names, and this must come before the key's own, `RI_…`.
+                    f'CREATE TRIGGER "1_{name}" AFTER DELETE ON {key.referred_table.name} '
                     f"FOR EACH ROW EXECUTE FUNCTION {name}()",
                 ]
     return statements
