@@ -3,11 +3,13 @@
 import json
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.shared import AsJson, on_runtime
+from app.cli.shared import AsJson, on_ledger, on_runtime
+from app.core.errors import AppError, OperatorError
 
 if TYPE_CHECKING:
     from app.core.context import Runtime
@@ -77,12 +79,36 @@ def list_orgs(as_json: AsJson = False) -> None:
 
 
 @org.command("admin")
-def add_org_admin(org_id: OrgId) -> None:
-    """Add an admin to an organization that has lost its last admin key, and print theirs once."""
+def add_org_admin(
+    org_id: Annotated[str | None, typer.Argument(help="As `org list` prints it.", show_default="the only one")] = None,
+    revoke_others: Annotated[
+        bool, typer.Option("--revoke-others", help="Also revoke every other admin's keys and sessions.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add an admin to an organization that has lost its admin key, and print their key and console link once."""
     from app.tenancy.models import Organization
     from app.tenancy.service import add_admin
 
-    print(on_runtime(lambda runtime: add_admin(runtime, Organization.parse_id(org_id)), accounts_only=True))
+    try:
+        chosen = None if org_id is None else Organization.parse_id(org_id)
+    except AppError:
+        raise OperatorError("That is not an organization's id. `forgetwell org list` prints them.") from None
+    add = partial(add_admin, org_id=chosen, revoke_others=revoke_others)
+    new = on_ledger(add) if revoke_others else on_runtime(add, accounts_only=True)
+    org_id = Organization.format_id(new.org_id)
+    if as_json:
+        print(json.dumps({"organizationId": org_id, "adminKey": new.key, "invitationPath": new.invitation_path}))
+        return
+    print(new.key)  # alone on standard output, for `ADMIN_KEY=$(…)`
+    others = (
+        f"Other admins' keys and sessions revoked: {new.revoked_keys:,}." if revoke_others else "Lost keys still work."
+    )
+    print(
+        f"\nThat is the key of a new admin of {org_id}, shown only this once. {others}\n"
+        f"They set a password for the console at the server's address and then\n\n  {new.invitation_path}",
+        file=sys.stderr,
+    )
 
 
 @org.command("delete")
@@ -90,18 +116,11 @@ def delete_org(org_id: OrgId, yes: Annotated[bool, typer.Option("--yes", help="D
     """Delete all of an organization, and destroy its key. This cannot be undone."""
     if not yes:
         typer.confirm(f"Delete {org_id} with all its data, receipts and keys, for good?", abort=True)
-    from app.core.ledger.sharing import sharing_the_ledger
     from app.core.models import now
-    from app.privacy.backups.replay import reconcile
     from app.privacy.erasure.organizations import delete_organization
     from app.tenancy.models import Organization
 
-    async def run(runtime: "Runtime") -> None:
-        async with sharing_the_ledger(runtime):
-            await reconcile(runtime)  # there is no ledger yet if no server has started
-            await delete_organization(runtime, Organization.parse_id(org_id), now())
-
-    on_runtime(run)
+    on_ledger(lambda runtime: delete_organization(runtime, Organization.parse_id(org_id), now()))
     print(f"Deleted {org_id}. Its key stays in older backups, and in the database's files until the next scrub.")
 
 

@@ -15,7 +15,7 @@ class MirroredLedger:
     def __init__(self, main: LedgerFile, copy: LedgerFile) -> None:
         self.location = main.location
         self.create, self.identify = main.create, main.identify
-        self._main, self._copy = main, copy
+        self.files = self._main, self._copy = main, copy
 
     async def append(self, entries: Sequence[LedgerEntry]) -> None:
         await self._main.append(entries)

@@ -70,18 +70,16 @@ class Ledger:
         self._settings = settings
         self._keyring = keyring
         self._turn = asyncio.Lock()
-        self.opening: Key = (_NOBODY, uuid5(_NOBODY, keyring.signing_key.thumbprint()))
+        self.opening: Key = (_NOBODY, keyring.identity.id)
         """The entry that makes a ledger this installation's, and not an empty place or another's."""
 
     @cached_property
     def storage(self) -> Storage:
-        settings, lines = self._settings, Lines(self._keyring.derive("ledger"))
+        settings, lines = self._settings, Lines(self._keyring.ledger_key)
         url = settings.ledger_url
         if url is None and settings.database_url:
             # One data folder may see several external databases, each with a master key of its own.
-            return LedgerFile(
-                settings.data_dir / f"ledger-{self._keyring.derive('ledger name')[:4].hex()}.jsonl", lines
-            )
+            return LedgerFile(settings.data_dir / f"ledger-{self._keyring.ledger_name}.jsonl", lines)
         if url is None:
             main, copy = LedgerFile(settings.data_dir / "ledger.jsonl", lines), self._find_copy()
             return MirroredLedger(main, LedgerFile(copy, lines)) if copy else main
@@ -103,6 +101,11 @@ class Ledger:
             "erased people back. Set FORGETWELL_LEDGER_COPY_DIR to a folder that this user can write"
         )
         return None
+
+    async def look(self) -> set[Key]:
+        """What it holds. Reading a mirrored one would also mend it."""
+        parts = self.storage.files if isinstance(self.storage, MirroredLedger) else [self.storage]
+        return {key for part in parts for key in (await part.read(lambda _: False))[0]}
 
     async def flush(self, db: Database, org_id: UUID) -> None:
         """Append an organization's outbox. Raises `OSError`, a timeout included."""
