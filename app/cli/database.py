@@ -77,9 +77,9 @@ def distribute(
     """Distribute the tables over a Citus cluster, by organization. For trials: read docs/deploy.md first."""
     if not (sql or yes):
         typer.confirm("This release is not expected to serve from distributed tables. Is this a copy?", abort=True)
-    import app.server  # noqa: F401 - declares every store
     from app.core.postgres import citus
 
+    register_everything()
     if sql:
         print(on_database(lambda _, url: citus.write_distribution(url)), end="")
     else:

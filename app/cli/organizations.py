@@ -29,12 +29,10 @@ def demo(
     """Fill a separate organization with invented data, and print a link to sign in with. Works beside a server."""
     from app.demo.service import create_demo
     from app.listener import origin_of
-    from app.privacy.backups.replay import reconcile
     from app.tenancy.models import Organization
     from app.tenancy.service import create_first_organization
 
     async def run(runtime: "Runtime") -> None:
-        await reconcile(runtime, without_ledger=False)
         # Sign-in looks in the oldest organization, and a first start makes one only in an empty database.
         if first := await create_first_organization(runtime):
             _print_organization("your own organization first, which stays empty", first)
@@ -46,7 +44,7 @@ def demo(
             f"To be rid of it: forgetwell org delete {Organization.format_id(new.id)}"
         )
 
-    on_runtime(run, may_create=True)
+    on_ledger(run, may_create=True)
 
 
 @org.command("create")

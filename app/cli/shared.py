@@ -68,7 +68,7 @@ def on_runtime(
     return on_database(run, may_create=may_create)
 
 
-def on_ledger(work: Callable[["Runtime"], Awaitable[T]]) -> T:
+def on_ledger(work: Callable[["Runtime"], Awaitable[T]], *, may_create: bool = False) -> T:
     """For work that writes to the ledger, which must first be this installation's, and in step with the database."""
     from app.core.ledger.sharing import sharing_the_ledger
     from app.privacy.backups.replay import reconcile
@@ -78,4 +78,4 @@ def on_ledger(work: Callable[["Runtime"], Awaitable[T]]) -> T:
             await reconcile(runtime)
             return await work(runtime)
 
-    return on_runtime(run)
+    return on_runtime(run, may_create=may_create)

@@ -7,6 +7,7 @@ from app.core.postgres.citus import distribute
 from app.core.registry import STORES
 from tests.support.client import failure
 from tests.support.erasure import erase
+from tests.support.files import upload
 from tests.support.process import forgetwell
 
 _OURS = "ANY($1::text[]::regclass[])"
@@ -83,6 +84,7 @@ async def test_the_script_removes_what_citus_refuses_and_changes_no_behaviour(st
     org = await server.new_org()
     stranger, _ = await org.new_client()
     observed = await org.client.observe("ada", "Pell Varrow is coming.")
+    await upload(org.client, "ada", "note.txt", "Its owner is a key that was SET NULL.")
     read, message = "query($id: ID!) { node(id: $id) { id } }", observed["messages"][0]["id"]
     assert await org.client.pinned("ada").call(read, id=message)
     for other in (org.client.pinned("bo"), stranger, await org.new_member()):

@@ -226,3 +226,9 @@ async def test_a_process_with_a_ledger_of_its_own_is_refused(fleet, tmp_path):
 
     assert refused.code == 1 and "its ledger is not this one's" in refused.stderr
     assert not list(tmp_path.glob("ledger*"))
+
+
+async def test_a_worker_makes_no_database_in_the_wrong_folder(tmp_path):
+    refused = await forgetwell("worker", data_dir=tmp_path)
+
+    assert refused.code == 1 and "There is no Forgetwell in" in refused.stderr

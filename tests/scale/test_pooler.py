@@ -1,7 +1,7 @@
 """One server behind PgBouncer, and the ways to set that up wrongly."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import asyncpg
 import pytest
@@ -13,7 +13,7 @@ from app.core.postgres.archive import write_backup
 from app.core.postgres.connections import closing
 from app.privacy.backups.scrub import scrub
 from app.runtime import open_runtime
-from tests.support.client import eventually
+from tests.support.client import eventually, failure
 from tests.support.erasure import erase
 from tests.support.pooler import run_pooler, tracks_prepared_statements
 from tests.support.process import free_port
@@ -83,6 +83,23 @@ async def test_postgres_may_be_reachable_only_through_the_pooler(url, tmp_path):
                 "ARRAY(SELECT pg_listening_channels()), current_setting('lock_timeout')"
             )
             assert tuple(left) == (True, "", [], "0")
+
+
+async def test_requests_fail_cleanly_while_the_pooler_is_away_and_work_when_it_is_back(url, tmp_path):
+    port = free_port()
+    async with AsyncExitStack() as pooling:
+        pooler = await pooling.enter_async_context(run_pooler(url, tmp_path, port))
+        async with run_server(url, database_pooler_url=pooler.url(), run_jobs=False) as server:
+            org = await server.new_org()
+            await org.client.add("ada", "Keeps bees.")
+            await pooling.aclose()
+            assert (await failure(org.client.texts("ada"))).code == "UNAVAILABLE"
+
+            # It comes back as one that keeps no prepared statements, if it kept them before.
+            options = {"max_prepared_statements": 0} if tracks_prepared_statements() else {}
+            await pooling.enter_async_context(run_pooler(url, tmp_path, port, **options))
+            for _ in range(3):
+                assert await asyncio.gather(*(org.client.texts("ada") for _ in range(4))) == [["Keeps bees."]] * 4
 
 
 async def test_a_bus_that_is_cut_off_without_a_word_notices_and_the_server_is_not_ready(

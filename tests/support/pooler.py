@@ -42,10 +42,10 @@ class Pooler:
 
 
 @asynccontextmanager
-async def run_pooler(database_url, folder, **options):
+async def run_pooler(database_url, folder, port=None, **options):
     """It has few sessions and hands them out in turn, so that whatever leans on its session soon falls."""
     parts = urlsplit(database_url)
-    pooler = Pooler(free_port(), parts.username)
+    pooler = Pooler(port or free_port(), parts.username)
     target = f"host={parse_qs(parts.query)['host'][0]} dbname={parts.path[1:]} user={parts.username}"
     options = {
         "listen_addr": "127.0.0.1",

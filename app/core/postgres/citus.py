@@ -90,7 +90,7 @@ def _triggers_that_set_null() -> list[str]:
     """As the owner, since a key's action reaches rows that the caller cannot see."""
     statements = []
     for table, store in sorted(STORES.items()):
-        for key in sorted(store.table.foreign_key_constraints, key=lambda each: each.column_keys):
+        for key in sorted(store.table.foreign_key_constraints, key=lambda each: each.column_keys[-1]):
             if key.info.get(ORIGIN):
                 column = key.column_keys[-1]
                 name = f"clear_{table}_{column}"

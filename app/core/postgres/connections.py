@@ -42,9 +42,10 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection:
 async def _open(url: str, setting: str, **options: Any) -> asyncpg.Connection:
     """Names no prepared statement, and so works through any pooler."""
     try:
-        return await asyncpg.connect(url, timeout=10, statement_cache_size=0, **options)
+        driver: asyncpg.Connection = await asyncpg.connect(url, timeout=10, statement_cache_size=0, **options)
     except (OSError, ValueError, asyncpg.PostgresError) as error:
         raise OperatorError(f"Could not connect to Postgres ({error}). Check FORGETWELL_{setting}.") from None
+    return driver
 
 
 @asynccontextmanager
