@@ -41,6 +41,7 @@ class Fleet:
     inside: Server
     """A third server, in the tests' process, whose memory can be looked into."""
     settings: dict
+    metrics_port: int
 
 
 def at(server, who):
@@ -67,12 +68,13 @@ async def fleet(postgres, provider_server, tmp_path_factory):
             "outbound_allow": provider_server.address,
         }
         commands = [("serve", "--no-jobs"), ("serve", "--no-jobs"), ("worker",)]
-        processes = []
+        processes, metrics_port = [], free_port()
         async with closing(await asyncpg.connect(postgres, database=url.split("/")[3].split("?")[0])) as superuser:
             await superuser.execute(f"{COUNT_CREATIONS}; SELECT pg_advisory_lock({_MIGRATION_LOCK})")
             for number, (command, *options) in enumerate(commands):
                 options += ["--port", port := free_port()]
-                process = await enter(start_process(folder / str(number), *options, command=command, **settings))
+                own = {"metrics_port": metrics_port} if command == "worker" else {}
+                process = await enter(start_process(folder / str(number), *options, command=command, **settings | own))
                 process.http = await enter(
                     httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
                 )
@@ -87,7 +89,7 @@ async def fleet(postgres, provider_server, tmp_path_factory):
         for process in processes:
             await process.printed("Forgetwell is (serving|running)")
         inside = await enter(run_server(**shared | provider_server.settings, run_jobs=False))
-        yield Fleet(*processes, inside, settings)
+        yield Fleet(*processes, inside, settings, metrics_port)
         assert await asyncio.gather(*(each.stop() for each in processes)) == [0, 0, 0]
         assert not re.search('Traceback|"level": "error"', "".join(each.output for each in processes))
 
@@ -110,9 +112,10 @@ async def test_three_that_start_together_migrate_once_and_show_one_set_of_keys(f
         assert viewer["organization"]["name"] == "My organization"
 
 
-async def test_a_worker_answers_probes_and_no_api(fleet):
+async def test_a_worker_answers_probes_and_scrapes_but_no_api(fleet):
     statuses = [(await fleet.worker.http.get(path)).status_code for path in ("/healthz", "/readyz", "/graphql", "/")]
     assert statuses == [200, 200, 404, 404]
+    assert "forgetwell_info" in (await fleet.worker.http.get(f"http://127.0.0.1:{fleet.metrics_port}/metrics")).text
 
 
 async def test_jobs_wait_for_the_worker_while_a_small_write_is_embedded_at_once(fleet, acme):
