@@ -23,6 +23,7 @@ from benchmarks.sections import (
     imports,
     languages,
     learning,
+    limits,
     mcp,
     neighbours,
     operations,
@@ -52,6 +53,7 @@ SECTIONS = {
     "console": console.measure,
     "languages": languages.measure,
     "operations": operations.measure,
+    "limits": limits.measure,
     "soak": soak.measure,
 }
 NEED_NO_DATA = {

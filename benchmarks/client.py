@@ -36,13 +36,19 @@ IMPORT_CREATE = """mutation($scope: ScopeInput!, $file: Upload!) {
   importCreate(input: {scope: $scope, file: $file}) { import { id } }
 }"""
 SIGN_IN = "mutation($input: SignInInput!) { signIn(input: $input) { organizationId } }"
-IMPORT = "query($id: ID!) { import(id: $id) { status messages error } }"
+IMPORT = "query($id: ID!) { import(id: $id) { status messages error errorCode } }"
 
 STALL_SECONDS = 120
 
 
 def scope(user: str) -> dict[str, str]:
     return {"endUserRef": user}
+
+
+class Refused(RuntimeError):
+    def __init__(self, message: str, extensions: dict[str, str]) -> None:
+        super().__init__(message)
+        self.extensions = extensions
 
 
 class Socket:
@@ -60,7 +66,7 @@ class Socket:
 
 def _value(document: str, body: Any) -> Any:
     if "errors" in body:
-        raise RuntimeError(f"The server refused {document}: {body['errors']}")
+        raise Refused(f"The server refused {document[:500]}: {body['errors']}", body["errors"][0]["extensions"])
     [value] = body["data"].values()
     return value
 
@@ -101,7 +107,7 @@ class Api:
         while (state := await self.call(IMPORT, id=import_id))["status"] in ("QUEUED", "RUNNING"):
             await asyncio.sleep(every_seconds)
         if state["error"]:
-            raise RuntimeError(f"The import failed: {state['error']}")
+            raise Refused(f"The import failed: {state['error']}", {"code": state["errorCode"]})
         return state
 
     async def _send_file(self, document: str, user: str, name: str, content: object) -> Any:

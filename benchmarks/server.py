@@ -6,18 +6,30 @@ import os
 import socket
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
+from typing import Generic
 
 import aiohttp
 import psutil
 
 from benchmarks.client import Api, Forgetwell
+from benchmarks.system import T
 
 COMMAND = Path(sys.executable).with_name("forgetwell")
 PREFIX = "FORGETWELL_"
 START_SECONDS = 600  # a first start downloads Postgres and the model
+SAMPLE_SECONDS = 0.005
+
+
+@dataclass(frozen=True)
+class Cost(Generic[T]):
+    result: T
+    ms: float
+    added_mb: float
 
 
 class Server:
@@ -56,6 +68,25 @@ class Server:
         if status.exists():
             return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
         return self.process().memory_info().rss / 1e6
+
+    async def watch(self, work: Awaitable[T]) -> Cost[T]:
+        """The serving process and the file readers that it starts are sampled together. Postgres is apart."""
+        process = self.process()
+        postgres = set(process.children())
+
+        def held_mb() -> float:
+            total = process.memory_info().rss
+            for reader in set(process.children()) - postgres:
+                with suppress(psutil.Error):  # it has just ended
+                    if "app.files.reading" in reader.cmdline():  # until then it shares the server's pages
+                        total += reader.memory_info().rss
+            return total / 1e6
+
+        before = peak = held_mb()
+        start, running = perf_counter(), asyncio.ensure_future(work)
+        while not (await asyncio.wait([running], timeout=SAMPLE_SECONDS))[0]:
+            peak = max(peak, await asyncio.to_thread(held_mb))
+        return Cost(running.result(), (perf_counter() - start) * 1000, peak - before)
 
     async def start(self, **settings: str) -> None:
         log = self.folder / "server.log"

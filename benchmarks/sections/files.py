@@ -3,17 +3,13 @@
 The serving process and the readers that it starts are sampled together. Postgres is apart.
 """
 
-import asyncio
 import hashlib
 import io
 import random
 from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
-from contextlib import suppress
 from itertools import accumulate
-from time import perf_counter
 
 import docx
-import psutil
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
@@ -26,7 +22,6 @@ from benchmarks.system import T
 
 MEGABYTES = 100
 TARGET_MB = 50
-SAMPLE_SECONDS = 0.005
 
 
 def _noise(megabytes: int) -> Iterator[bytes]:
@@ -102,22 +97,8 @@ async def _download(server: Server, path: str) -> bytes:
 
 
 async def _watch(server: Server, what: str, work: Awaitable[T]) -> tuple[T, list[Row]]:
-    process = server.process()
-    postgres = set(process.children())
-
-    def held_mb() -> float:
-        total = process.memory_info().rss
-        for reader in set(process.children()) - postgres:
-            with suppress(psutil.Error):  # it has just ended
-                if "app.files.reading" in reader.cmdline():  # until then it shares the server's pages
-                    total += reader.memory_info().rss
-        return total / 1e6
-
-    before = peak = held_mb()
-    start, running = perf_counter(), asyncio.ensure_future(work)
-    while not (await asyncio.wait([running], timeout=SAMPLE_SECONDS))[0]:
-        peak = max(peak, await asyncio.to_thread(held_mb))
-    return running.result(), [
-        Row(f"{what}: memory added by {MEGABYTES} MB", Unit.MB, {"Forgetwell": peak - before}, target=TARGET_MB),
-        Row(f"{what}: time", Unit.MS, {"Forgetwell": (perf_counter() - start) * 1000}),
+    cost = await server.watch(work)
+    return cost.result, [
+        Row(f"{what}: memory added by {MEGABYTES} MB", Unit.MB, {"Forgetwell": cost.added_mb}, target=TARGET_MB),
+        Row(f"{what}: time", Unit.MS, {"Forgetwell": cost.ms}),
     ]
