@@ -63,6 +63,7 @@ NEED_NO_DATA = {
     "imports",
     "languages",
     "learning",
+    "limits",
     "mcp",
     "operations",
     "residue",

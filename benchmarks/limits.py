@@ -133,11 +133,12 @@ def export(padding: int = 0, others: int = 0, depth: int = 1) -> bytes:
 TEXT = "max_text_characters"
 LIMITS: list[Limit | Quota] = [
     Limit("max_document_characters", "blanks", query(lambda n: "{ __typename }".ljust(n))),
+    # Validation has a budget of its own for comparing fields, which these two exhaust.
     Limit("max_query_fields", "one field again", query(lambda n: f"{{ viewer {{ {'__typename ' * (n - 1)} }} }}")),
     Limit("max_query_fields", "fragments", query(fragments), most=999),
     Limit("max_query_aliases", "aliases", query(lambda n: f"{{ viewer {{ {aliases(n)} }} }}")),
     Limit("max_query_depth", "three levels at a time", query(nested), most=4),
-    Limit("max_query_nodes", "pages of pages", query(pages), most=199, far_over=250),
+    Limit("max_query_nodes", "pages of pages", query(pages), most=190, far_over=250),
     Limit("max_socket_message_bytes", "an unused variable", over_socket),
     Limit("max_page_items", "a page", lambda n: Call("memories", "nodes { text }", scope=scope(USER), first=n)),
     Limit("max_graph_hops", "hops", lambda n: Call("neighbourhood", "__typename", entityId=Fixture.entity, hops=n)),
@@ -190,7 +191,7 @@ LIMITS: list[Limit | Quota] = [
     Limit(
         "max_run_files",
         "unknown ids",
-        lambda n: Call("runCreate", "__typename", input={"scope": OWNER, "message": "Hi", "fileIds": ids("file", n)}),
+        lambda n: Call("runCreate", "__typename", input={"scope": OWNER, "message": "Hi", "fileIds": ids("fil", n)}),
     ),
     Limit(
         "max_sync_sources",

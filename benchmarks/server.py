@@ -41,14 +41,17 @@ class Server:
         self._settings = settings | {"data_dir": str(folder / "data"), "ledger_copy_dir": str(folder / "ledgers")}
         self._process: asyncio.subprocess.Process | None = None
 
-    async def command(self, *arguments: str | Path) -> str:
-        """Runs a subcommand beside the server, and returns what it printed."""
+    async def command(self, *arguments: str | Path, stop_at: str = "") -> str:
+        """Runs a subcommand beside the server until it ends or prints `stop_at`, and returns what else it printed."""
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
             COMMAND, *arguments, env=self._environment(), stdout=pipe, stderr=pipe
         )
+        if stop_at and process.stdout:
+            await process.stdout.readuntil(stop_at.encode())
+            process.terminate()
         output, errors = await process.communicate()
-        if process.returncode:
+        if process.returncode and not stop_at:
             raise RuntimeError(f"forgetwell {arguments[0]} failed:\n{output.decode()}{errors.decode()}")
         return output.decode().strip()
 
@@ -72,17 +75,16 @@ class Server:
     async def watch(self, work: Awaitable[T]) -> Cost[T]:
         """The serving process and the file readers that it starts are sampled together. Postgres is apart."""
         process = self.process()
-        postgres = set(process.children())
 
         def held_mb() -> float:
             total = process.memory_info().rss
-            for reader in set(process.children()) - postgres:
+            for reader in process.children():
                 with suppress(psutil.Error):  # it has just ended
                     if "app.files.reading" in reader.cmdline():  # until then it shares the server's pages
                         total += reader.memory_info().rss
             return total / 1e6
 
-        before = peak = held_mb()
+        before = peak = process.memory_info().rss / 1e6  # without the reader that was started ahead
         start, running = perf_counter(), asyncio.ensure_future(work)
         while not (await asyncio.wait([running], timeout=SAMPLE_SECONDS))[0]:
             peak = max(peak, await asyncio.to_thread(held_mb))

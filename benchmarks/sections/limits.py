@@ -1,7 +1,7 @@
 """Each entry of `benchmarks.limits` at its default: just within the limit, and far over it.
 
-A row's name ends with how the two requests were answered. Times include the client's own work. The server may take
-`CAP_GB` of memory, and a request `CAP_SECONDS`.
+A row's name ends with how the two requests were answered. Times include the client's own work, and memory
+the file reader that waits for a file. The server may take `CAP_GB` of memory, and a request `CAP_SECONDS`.
 """
 
 import asyncio

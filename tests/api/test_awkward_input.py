@@ -34,7 +34,7 @@ async def furnish(org, provider):
     }
     known = {"scope": subject, "SubjectInput": subject, "EntityRefInput": ada, "ValueInput": {"count": 1}}
     known |= {"entityId": entity["id"], "agentId": ids["agent"], "cron": "@yearly", "provider": "OPENROUTER"}
-    known |= {"url": provider.compatible_url, "events": ["ROUTE_VIOLATED"]}
+    known |= {"url": provider.compatible_url, "events": ["ROUTE_VIOLATED"], "PrivacyRequestKind": "ERASURE"}
     return known | {"previewToken": (await preview(org.admin, **subject))["token"]}, ids
 
 
@@ -43,7 +43,7 @@ def requests(known, ids):
     chance, seen = random.Random(1), set()
     for kind, root in (("query", schema.query_type), ("mutation", schema.mutation_type)):
         for name, field in root.fields.items():
-            own = {"id": id for noun, id in ids.items() if name.startswith(noun) and not name.endswith("Delete")}
+            own = {"id": next((ids[noun] for noun in ids if name.startswith(noun) and "Delete" not in name), None)}
             selection = "" if is_leaf_type(get_named_type(field.type)) else "{ __typename }"
             for path, label, variables in awkward(field.args, required(field.args, known | own), known | own):
                 is_shared = path[-1] in ("first", "after", "last", "before") or "scope" in path
@@ -73,4 +73,4 @@ async def test_no_argument_breaks_the_server_or_what_reads_it_later(start_server
     assert taken >= {"memoryAdd", "observe", "memoryUpdate", "runCreate", "commitmentCreate", "erasurePreview"}
     await desk.export(org.admin, await preview(org.admin, endUserRef="u1"))
     assert (await erase(org.admin, endUserRef="u1", identifiers=["Ada Finch", "415 555 0100"]))["complete"]
-    assert "Traceback" not in logs.getvalue()
+    assert '"level": "error"' not in logs.getvalue()

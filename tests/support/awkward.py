@@ -48,12 +48,13 @@ _USUAL = {"String": "Ada", "Int": 1, "Float": 1, "Decimal": "1", "Boolean": Fals
 
 def usual(kind, name, known):
     """A plain value. `known` has the values that a type alone cannot suggest, by field or type."""
-    if name in known:
-        return known[name]
-    if is_list_type(kind := get_nullable_type(kind)):
+    kind = get_nullable_type(kind)
+    if found := known.get(name) or known.get(str(kind)):
+        return found
+    if is_list_type(kind):
         return [usual(kind.of_type, name.removesuffix("s"), known)]
     if is_input_object_type(kind):
-        return known.get(kind.name) or required(kind.fields, known)
+        return required(kind.fields, known)
     return next(iter(kind.values)) if is_enum_type(kind) else _USUAL.get(kind.name, "2024-02-03")
 
 
