@@ -3,10 +3,10 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: help run test lint compatible schema migration bench browser pooler constraints
+.PHONY: help run test lint compatible schema migration data-set bench browser pooler constraints
 
 help: ## List these targets
-	@awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 run: .venv/.has-server ## Serve on localhost. Options go in ARGS, as in ARGS="--port 9000"
 	@$(BIN)/python -m compileall -q app
@@ -31,6 +31,9 @@ schema: .venv/.has-server ## Write schema.graphql
 migration: .venv/.has-dev ## Draft a migration from the models, as in NAME="Add labels"
 	$(BIN)/python -m migrations.draft "$(or $(NAME),$(error Name it: make migration NAME="Add labels"))"
 	$(BIN)/ruff format migrations
+
+data-set: .venv/.has-dev ## Store a data set of the current format, which every later release must open
+	$(BIN)/python -m tests.upgrade.write
 
 bench: .venv/.has-bench ## Run the benchmarks, as in LOCOMO=locomo10.json
 	$(BIN)/python -m benchmarks --locomo "$(or $(LOCOMO),$(error Give the data set: make bench LOCOMO=path))" $(ARGS)

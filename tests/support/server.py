@@ -108,9 +108,9 @@ async def as_superuser(url, *statements, **options):
         await connection.close()
 
 
-async def create_database(superuser_url):
+async def create_database(superuser_url, name=None):
     """An empty database whose owner is no superuser, as on managed Postgres. Returns the owner's URL."""
-    name = f"t{uuid4().hex[:12]}"
+    name = name or f"t{uuid4().hex[:12]}"
     await as_superuser(superuser_url, f"CREATE ROLE {name} LOGIN CREATEROLE", f"CREATE DATABASE {name} OWNER {name}")
     await as_superuser(superuser_url, "CREATE EXTENSION vector", database=name)
     return f"postgresql://{name}@/{name}?{superuser_url.partition('?')[2]}"
