@@ -6,6 +6,7 @@ from app.api.schema import schema
 from app.core.registry import STORES
 
 IDS_AT_ONCE = 40
+VARIES = "(varies)"
 _SIGNED_AFRESH = {"downloadUrl", "document", "cursor", "pageInfo", "edges"}
 _DEPTH = 3
 
@@ -30,6 +31,15 @@ async def ask(client, question):
     answer = (await client.post(question)).json()
     codes = sorted(error["extensions"]["code"] for error in answer.get("errors", ()))
     return {"data": answer.get("data"), "errors": codes}
+
+
+def steady(kept, asked_again):
+    """`kept`, with `VARIES` wherever the two differ: the audit log grows by being read, and some fields tell the time."""
+    if isinstance(kept, dict) and isinstance(asked_again, dict) and kept.keys() == asked_again.keys():
+        return {name: steady(value, asked_again[name]) for name, value in kept.items()}
+    if isinstance(kept, list) and isinstance(asked_again, list) and len(kept) == len(asked_again):
+        return list(map(steady, kept, asked_again))
+    return kept if kept == asked_again else VARIES
 
 
 def _fields(kind, depth):

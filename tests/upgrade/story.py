@@ -69,7 +69,7 @@ async def _memory(client, provider):
     await client.add("ada", "Ada keeps bees.", "Ada takes the night train to Askholt.", idempotencyKey="first")
     provider.teach([{"text": "Ada plays the oboe.", "line": 1}])
     await learn(client, "ada", {"text": "I play the oboe.", "speaker": "Ada"})
-    provider.reply('{"questions": [{"text": "What does Ada play?", "memory": 1}]}')
+    provider.reply("[1] What does Ada play?")
     await client.call('{ suggestedQuestions(scope: {endUserRef: "ada"}) { text } }')
     await exports.imported(client, "bob", [exports.chatgpt("Rowing", "I row on Fridays.", "Good for you.")])
 
@@ -84,7 +84,7 @@ async def _agents(client, provider):
 
 
 async def _connections(admin, provider, remote):
-    remote.token, remote.resources = "a token", {"wiki://hours": "The workshop opens at nine."}
+    remote.token, remote.resources = "secret", {"wiki://hours": "The workshop opens at nine."}
     remote.add_tool("find", lambda **_: "Ilka Fern lives in Dunmere.")
     connection_id = await syncs.feed(admin, remote)
     await syncs.sync(admin, connection_id)

@@ -17,7 +17,7 @@ from tests.support.client import eventually
 from tests.support.erasure import erase
 from tests.support.server import Org, as_superuser
 from tests.upgrade.data_set import DataSet, count_rows, find_empty_tables, run_program
-from tests.upgrade.questions import ask
+from tests.upgrade.questions import ask, steady
 
 CHAIN = "{ receiptChain { intact } }"
 
@@ -80,7 +80,7 @@ async def assert_it_reads_as_it_did(server, org, notes):
     assert {table: rows.get(table, count) for table, count in notes["rows"].items()} == notes["rows"]
     await server.dump(org)  # opens each sealed value
     for question, answer in notes["answers"].items():
-        assert await ask(org.admin, question) == answer, question[-300:]
+        assert steady(answer, found := await ask(org.admin, question)) == answer, found
 
 
 async def assert_it_goes_on(server, main, other, notes):

@@ -22,7 +22,7 @@ from tests.support.server import create_database, run_server
 from tests.support.sessions import PASSWORD
 from tests.upgrade import story
 from tests.upgrade.data_set import HERE, DataSet, count_rows, find_empty_tables, run_program
-from tests.upgrade.questions import ask, list_questions
+from tests.upgrade.questions import ask, list_questions, steady
 
 
 async def write(data_set, scratch):
@@ -55,10 +55,7 @@ async def _take_notes(server, cast):
     admin, questions = cast.main.admin, await list_questions(server, cast.main)
     first = {question: await ask(admin, question) for question in questions}
     await server.runtime.use(Meter).flush()
-    # Reading is audited, so the list of audit events never gives the same answer twice.
-    answers = {question: answer for question, answer in first.items() if answer == await ask(admin, question)}
-    if unsteady := [question[:80] for question in first if question not in answers and "auditEvents" not in question]:
-        sys.exit(f"These answers change by themselves: {unsteady}")
+    answers = {question: steady(answer, await ask(admin, question)) for question, answer in first.items()}
     async with server.runtime.db.as_owner() as driver:
         if empty := await find_empty_tables(driver):
             sys.exit(f"These tables have no row: {', '.join(empty)}. Add to tests/upgrade/story.py.")

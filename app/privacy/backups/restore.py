@@ -92,7 +92,8 @@ def _replace(backup: Backup, keyring: Keyring, ledger: Ledger, held: set[Key], c
     run_migrations(connection, backup.manifest.revision)
     run(partial(_fill, backup))
     upgrade(connection)
-    run(partial(wrap_again, keyring))  # the backup may be from before a rotation
+    if run(keyring.load) is not keyring.masters.newest:  # the backup is from before a rotation
+        run(partial(wrap_again, keyring))
 
 
 async def _require_no_server(driver: asyncpg.Connection) -> None:

@@ -102,7 +102,7 @@ async def test_the_default_ledger_has_a_copy_for_each_data_folder_or_warns(serve
     async def held(*place):
         return (await default(*place).read(lambda _: False))[0]
 
-    secret = server.runtime.use(Keyring).derive("ledger")
+    secret = server.runtime.use(Keyring).ledger_key
     upgraded, in_trial = new_entry(), new_entry()
     await write(tmp_path / "data" / "ledger.jsonl", [upgraded], secret=secret)  # from before there was a copy
     await held("data")
