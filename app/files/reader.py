@@ -30,20 +30,14 @@ class Reader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._turns = Turns(settings.file_readers, share=max(1, settings.file_readers // 2))
+        self._spare: asyncio.Task[Process] | None = None
+        """Started ahead, since that takes longer than most files do. It has been told nothing."""
 
     async def read(self, org_id: UUID, media_type: str, size: int, get_chunk: GetChunk) -> Reading:
         if media_type in media.IMAGES:
             return Reading([], FileProblem.IMAGE_NOT_DESCRIBED)
         async with self._turns.taken(org_id):
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "app.files.reading"),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=DEVNULL,  # a parser's complaints may quote the file
-                env={"PYTHONPATH": os.pathsep.join(sys.path)},  # and none of the server's secrets
-                limit=self._settings.max_file_reading_mb * 2**20,
-                start_new_session=True,  # Ctrl-C is the server's to act on
-            )
+            process = await self._take_spare() or await self._start()
             try:
                 async with asyncio.timeout(self._settings.max_file_reading_seconds) as deadline:
                     return await self._converse(process, media_type, size, get_chunk)
@@ -52,9 +46,30 @@ class Reader:
                     raise
                 return Reading([], FileProblem.TOO_COSTLY)
             finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
+                await _stop(process)
+                self._spare = self._spare or asyncio.create_task(self._start())
+
+    async def close(self) -> None:
+        if spare := await self._take_spare():
+            await _stop(spare)
+
+    async def _take_spare(self) -> Process | None:
+        starting, self._spare = self._spare, None
+        with suppress(OSError):
+            if starting and (process := await starting).returncode is None:
+                return process
+        return None
+
+    async def _start(self) -> Process:
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "app.files.reading"),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,  # a parser's complaints may quote the file
+            env={"PYTHONPATH": os.pathsep.join(sys.path)},  # and none of the server's secrets
+            limit=self._settings.max_file_reading_mb * 2**20,
+            start_new_session=True,  # Ctrl-C is the server's to act on
+        )
 
     async def _converse(self, process: Process, media_type: str, size: int, get_chunk: GetChunk) -> Reading:
         assert process.stdin and process.stdout
@@ -77,3 +92,9 @@ class Reader:
         if await process.wait() == 1:
             raise RuntimeError("The file reader could not start.")
         return Reading([], FileProblem.TOO_COSTLY)  # native code that runs out of memory ends the process
+
+
+async def _stop(process: Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
+    await process.wait()

@@ -90,15 +90,16 @@ def _triggers_that_set_null() -> list[str]:
     """As the owner, since a key's action reaches rows that the caller cannot see."""
     statements = []
     for table, store in sorted(STORES.items()):
-        for key in sorted(store.table.foreign_key_constraints, key=lambda each: each.column_keys):
+        for key in sorted(store.table.foreign_key_constraints, key=lambda each: each.column_keys[-1]):
             if key.info.get(ORIGIN):
                 column = key.column_keys[-1]
                 name = f"clear_{table}_{column}"
                 statements += [
                     f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER "
                     f"SET search_path FROM CURRENT AS $$ BEGIN UPDATE {table} SET {column} = NULL "
-                    f"WHERE org_id = OLD.org_id AND {column} = OLD.id; RETURN OLD; END $$",
-                    f"CREATE TRIGGER {name} BEFORE DELETE ON {key.referred_table.name} "
+                    f"WHERE org_id = OLD.org_id AND {column} = OLD.id; RETURN NULL; END $$",
+                    # Triggers fire in the order of their names, and this must come before the key's own, `RI_…`.
+                    f'CREATE TRIGGER "1_{name}" AFTER DELETE ON {key.referred_table.name} '
                     f"FOR EACH ROW EXECUTE FUNCTION {name}()",
                 ]
     return statements
