@@ -34,7 +34,7 @@ async def ask(client, question):
 
 
 def steady(kept, asked_again):
-    """`kept`, with `VARIES` wherever the two differ: the audit log grows by being read, and some fields tell the time."""
+    """`kept`, with `VARIES` where the two differ: the audit log grows by being read, and some fields tell the time."""
     if isinstance(kept, dict) and isinstance(asked_again, dict) and kept.keys() == asked_again.keys():
         return {name: steady(value, asked_again[name]) for name, value in kept.items()}
     if isinstance(kept, list) and isinstance(asked_again, list) and len(kept) == len(asked_again):
