@@ -1,13 +1,14 @@
 """Reading and writing JSON, without the two things that text cannot hold: NUL, and half of a surrogate pair."""
 
 import json
-import re
 from typing import Any
+
+import regex
 
 from app.core.errors import invalid
 from app.core.json_text import ESCAPES, mend_escape, mend_json
 
-_IN_GRAPHQL = re.compile(rf'"""(?:[^"\\]++|\\"""|\\|"(?!""))*+(?:""")?|{ESCAPES}', re.IGNORECASE)
+_IN_GRAPHQL = regex.compile(rf'"""(?:[^"\\]++|\\"""|\\|"(?!""))*+(?:""")?|{ESCAPES}', regex.IGNORECASE)
 
 
 def _refuse_constant(name: str) -> None:

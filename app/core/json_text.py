@@ -1,25 +1,26 @@
 """The text inside JSON: finding all of it, and mending what text cannot hold: NUL, and half of a surrogate pair."""
 
 import json
-import re
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
+import regex
+
 from app.core.name_fields import full_names
 
-ESCAPES = r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<nul>u0000|u\{0+\})|(?P<half>ud[89a-f][0-9a-f]{2}))"
-"""JSON and GraphQL spell these alike. Whole pairs and escaped backslashes match first, so that they are kept."""
+ESCAPES = r"\\(?:(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w)(*SKIP)(*FAIL)|(?P<nul>u0000|u\{0+\})|(?P<half>ud[89a-f][0-9a-f]{2}))"
+"""JSON and GraphQL spell these alike. Whole pairs and escaped backslashes match first, and are passed over."""
 
-_IN_JSON = re.compile(ESCAPES, re.IGNORECASE)
+_IN_JSON = regex.compile(ESCAPES, regex.IGNORECASE)
 
 
-def mend_escape(escape: re.Match[str]) -> str:
+def mend_escape(escape: regex.Match[str]) -> str:
     return {"nul": "", "half": "\ufffd", None: escape[0]}[escape.lastgroup]
 
 
 def mend_json(source: str) -> str:
-    return _IN_JSON.sub(mend_escape, source)
+    return _IN_JSON.sub(mend_escape, source) if "\\u" in source else source
 
 
 def mended(value: Any) -> Any:

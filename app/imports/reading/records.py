@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import ijson
@@ -73,9 +73,11 @@ def _events(pieces: Iterable[str], max_bytes: int) -> Events:
     """Escapes are mended before parsing, because the parser garbles half a surrogate pair or stops at it."""
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True)
-    held, unparsed = "", 0
+    held, unparsed, pieces = "", 0, iter(pieces)
     try:
-        for piece in pieces:
+        for first in pieces:
+            # The parser starts an unfinished value again with each piece, so the pieces of a long one grow.
+            piece = first + "".join(islice(pieces, unparsed // (16 * PIECE_CHARACTERS)))
             text = held + piece
             cut = escape.start() if (escape := _OPEN_ESCAPE.match(text)) else len(text)
             held = text[cut:]
