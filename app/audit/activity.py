@@ -13,7 +13,7 @@ from app.audit.origin import Origin
 from app.core.caller import Caller
 from app.core.database import Tx, narrowed
 from app.core.prepared import Inserter
-from app.tenancy.scope import Scope, owned_within
+from app.tenancy.scope import Scope, of_client, owned_within
 
 R = TypeVar("R", Activity, UsageRecord)
 
@@ -43,8 +43,8 @@ async def store_activities(tx: Tx, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def select_within(caller: Caller, model: type[R], scope: Scope, period: Period, **equal: object) -> Select[R]:
     """Naming the client, which the policy would enforce anyway, lets Postgres use its index."""
-    query = narrowed(select(model), **equal, agent_id=scope.agent_id, client_id=scope.client_id or caller.client_id)
-    query = query.where(*owned_within(caller, Scope(scope.ref), model.end_user_id))
+    query = narrowed(select(model), **equal, agent_id=scope.agent_id, client_id=caller.client_id)
+    query = query.where(*of_client(model, scope.client_id), *owned_within(caller, Scope(scope.ref), model.end_user_id))
     if period.since:
         query = query.where(model.created_at >= period.since)
     return query.where(model.created_at < period.until) if period.until else query

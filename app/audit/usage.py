@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from enum import StrEnum
 from typing import Any
+from uuid import UUID
 
 from pydantic_core import to_json
 from sqlalchemy import Subquery, func, null, select
@@ -13,6 +14,7 @@ from app.core.caller import Caller
 from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.sealing import Sealed
+from app.tenancy.scope import of_client
 
 _SUMS = {
     "requests": "count(*) FILTER (WHERE kind <> 'MODEL_CALL')",
@@ -77,7 +79,12 @@ def require_reader(caller: Caller) -> None:
 
 
 def select_totals(
-    caller: Caller, groups: Collection[UsageGroup], first_day: date | None, last_day: date | None, **equal: object
+    caller: Caller,
+    groups: Collection[UsageGroup],
+    first_day: date | None,
+    last_day: date | None,
+    client_id: UUID | None,
+    **equal: object,
 ) -> Subquery:
     """One row for each group, numbered in `place` for paging. Reads the daily sums, never the records."""
     require_reader(caller)
@@ -90,6 +97,7 @@ def select_totals(
         *(func.coalesce(func.sum(UsageDay.__table__.c[name]), 0).label(name) for name in _SUMS),
     ).where(
         UsageDay.day.between(first_day or date.min, last_day or date.max),
+        *of_client(UsageDay, client_id),
         *(UsageDay.__table__.c[name] == value for name, value in equal.items() if value),
     )
     return query.group_by(*keys).subquery()

@@ -44,6 +44,11 @@ class Scope:
     """Narrows a member's scope to their personal space, the team `team_id`'s or the organization's."""
     team_id: UUID | None = None
 
+    @property
+    def is_of_members(self) -> bool:
+        """Whether it names a space that members share."""
+        return self.only in (SpaceKind.TEAM, SpaceKind.ORGANIZATION)
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -106,6 +111,7 @@ async def _member_meant(tx: Tx, scope: Scope) -> UUID | None:
     caller = tx.caller
     if scope.client_id == caller.members_client_id and scope.ref:  # the server's own, built from one of their rows
         if not caller.sees_all and scope.ref != (caller.self_id and Member.format_id(caller.self_id)):
+            resolve_ref(caller, scope.ref)  # whatever it would be refused for under an unknown client
             raise not_found(ApiClient.__store__.noun)
         return Member.parse_id(scope.ref)
     if scope.only:
@@ -123,7 +129,7 @@ async def _member_meant(tx: Tx, scope: Scope) -> UUID | None:
 
 
 async def _place_of_member(tx: Tx, scope: Scope, member_id: UUID, *, for_facts: bool) -> Place:
-    caller, shares_facts = tx.caller, scope.only in (SpaceKind.TEAM, SpaceKind.ORGANIZATION)
+    caller, shares_facts = tx.caller, scope.is_of_members
     if shares_facts and not for_facts:
         raise invalid(
             "Only facts are shared with a team or the organization, and a member's conversations, runs and files are "
@@ -178,6 +184,11 @@ async def ensure_end_user(tx: Tx, place: Place) -> UUID:
         values = {"client_id": place.client_id, "ref": place.ref, "ref_hash": place.ref_hash}
         await tx.execute(insert(EndUser).on_conflict_do_nothing(), {"id": place.member_id or new_id(), **values})
     return found
+
+
+def of_client(model: Any, client_id: UUID | None) -> list[ColumnElement[bool]]:
+    """Conditions that narrow a list to a client that a caller named. The members' hidden one cannot be named."""
+    return [] if client_id is None else [model.client_id == client_id, model.client_id != model.org_id]
 
 
 def select_end_users(caller: Caller, ref: str | None, client_id: UUID | None) -> Select[EndUser]:

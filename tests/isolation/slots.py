@@ -49,15 +49,27 @@ KINDS = {
     "webhookSecretRotate.id": "webhookEndpoint",
     "webhookRedeliver.id": "webhookDelivery",
     "rawItem.conversationId": "importedConversation",
+    "runs.conversationId": "runConversation",
     "handoverPutBack.receiptId": "handover",
     # These are no `ID` in the schema, and name someone's things all the same.
     "endUserRef": "endUserRef",
+    **{f"{name}.endUserRef": "erasedRef" for name in ("jws", "document", "suppressions", "erasureReceipts")},
     "endUsers.ref": "endUserRef",
     "previewToken": "previewToken",
     "erasureProgress.key": "progressKey",
     "erasureProgressUpdates.key": "progressKey",
 }
 NOT_TRIED = {"signIn": "It takes a password in place of a key, so there is no stranger to send it."}
+ALWAYS_REFUSED = {
+    *(
+        f"{name}.input.scope.teamId"
+        for name in ("observe", "fileUpload", "runCreate", "teamRunCreate", "scheduledJobCreate")
+    ),
+    "connectionSyncSet.input.scope.endUserRef",
+}
+"""Parts of a scope that a field has no use for. Strangers try them too, but no owner's answer can differ."""
+NOT_HELD = "none_" + "0" * 32
+"""Fills in for someone who holds no id of a kind, and so may not use the field."""
 
 VALUES = {
     "String": "Some words",
@@ -77,6 +89,9 @@ EXAMPLES = {
     "memberRemove": lambda ids: {"personalMemory": "HAND_TO_TEAM", "teamId": ids("memberTeam")},
     "memberRemovalPreview": lambda ids: {"personalMemory": "HAND_TO_TEAM", "teamId": ids("memberTeam")},
     "privacyRequestClose.id": lambda ids: {"withdrawn": True},
+    "learningQueue": lambda ids: {"backlog": "KEPT"},
+    "jws.memberId": lambda ids: {"parent": ids("membersReceipt")},
+    "document.memberId": lambda ids: {"parent": ids("membersReceipt")},
     "entitySplit.id": lambda ids: {"factIds": [ids("memory")]},
     "webhookEndpointCreate": lambda ids: {"url": ids("webhookUrl")},
 }
@@ -126,7 +141,7 @@ class Field:
         """Has `value` at `path`, and the person's own ids wherever else one is needed."""
 
         def ids(kind):
-            return person.ids.get(kind) or "none_" + "0" * 32  # who holds none may not use the field either
+            return person.ids.get(kind, NOT_HELD)
 
         def fill(inputs, noun, here, base):
             filled = dict(base)
@@ -150,28 +165,30 @@ class Field:
             assert is_input_object_type(named), f"Add a `{named}` to VALUES, for `{self.name}`."
             if name == "input":
                 return fill(named.fields, self.name, here, example)
-            return fill(named.fields, named.name, here, _base(named.name, tried, person, ids))
+            return fill(named.fields, named.name, here, self._base(named.name, tried, person, ids))
 
         example = EXAMPLES.get(f"{self.name}.{path[-1] if path else ''}", EXAMPLES.get(self.name, lambda _: {}))(ids)
         arguments = self.definition.args
         variables = fill(arguments, self.name, (), {} if "input" in arguments else example)
         if self.parent not in ROOTS:
-            variables["parent"] = ids(_lower(self.parent.name))
+            variables.setdefault("parent", ids(_lower(self.parent.name)))
         return variables
 
-
-def _base(type_name, tried, person, ids):
-    """For the inputs whose fields are all optional, though they need one."""
-    if type_name == "ScopeInput" and tried in ("endUserRef", "apiClientId"):
-        client = {"apiClientId": person.ids["apiClient"]} if "apiClient" in person.ids else {}
-        return {"endUserRef": ids("endUserRef"), **client}
-    if type_name == "ScopeInput":
-        return {} if tried == "teamId" else person.scope
-    if type_name == "SubjectInput" and tried != "memberId":
-        return {"endUserRef": ids("endUserRef"), "apiClientIds": [ids("apiClient")]}
-    if type_name == "EntityRefInput" and tried is None:
-        return {"name": "Pell Varrow", "kind": "PERSON"}
-    return {}
+    def _base(self, type_name, tried, person, ids):
+        """For the inputs whose fields are all optional, though they need one."""
+        if type_name == "ScopeInput" and tried in ("endUserRef", "apiClientId"):
+            client = {"apiClientId": person.ids["apiClient"]} if "apiClient" in person.ids else {}
+            return {"endUserRef": ids("endUserRef"), **client}
+        if type_name == "ScopeInput":
+            return {} if tried == "teamId" else person.scope
+        if type_name == "SubjectInput" and tried != "memberId":
+            return {
+                "endUserRef": ids(Slot(self, ("endUserRef",), type_name).kind(())),
+                "apiClientIds": [ids("apiClient")],
+            }
+        if type_name == "EntityRefInput" and tried is None:
+            return {"name": "Pell Varrow", "kind": "PERSON"}
+        return {}
 
 
 @dataclass(frozen=True)

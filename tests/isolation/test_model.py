@@ -23,7 +23,7 @@ ORGS, CLIENTS, AGENTS, REFS = ("acme", "globex"), ("shop", "kiosk"), ("default",
 PLACES = [Place(*each) for each in product(ORGS, CLIENTS, AGENTS, (*REFS, None)) if each[3] or each[2] == SHARED]
 NAMES = ("Pell Varrow", "Ines Okafor", "Tom Quill")
 WRITES = {"observe": 8, "add": 8, "update": 5, "delete_fact": 1, "forget": 1, "delete_message": 2, "delete_thread": 2}
-ROUNDS, WRITES_PER_STRETCH = 2, 20
+WRITES_PER_STRETCH = 20
 
 READ = """query($scope: ScopeInput!, $query: String!) {
     memories(scope: $scope, first: 250) { totalCount nodes { id text } }
@@ -93,7 +93,9 @@ class Driver:
         if not self.made[kind]:
             return await self.observe()
         id, place = self.random.choice(self.made[kind])
-        actor = self.random.choice([place, place, place._replace(ref=self.random.choice([*REFS, None])), self.random.choice(PLACES)])
+        actor = self.random.choice(
+            [place, place, place._replace(ref=self.random.choice([*REFS, None])), self.random.choice(PLACES)]
+        )
         client = self.client(actor).pinned(actor.ref) if actor.ref else self.client(actor)
         call = client.mutate(mutation, "__typename", id=id, **fields)
         if code := self.model.refusal(actor, id):
@@ -105,7 +107,9 @@ class Driver:
 
     async def update(self):
         text = self.text()
-        return await self.change("fact", "memoryUpdate", lambda id: setattr(self.model.facts[id], "text", text), text=text)
+        return await self.change(
+            "fact", "memoryUpdate", lambda id: setattr(self.model.facts[id], "text", text), text=text
+        )
 
     async def delete_fact(self):
         return await self.change("fact", "memoryDelete", self.model.facts.pop)
@@ -116,7 +120,10 @@ class Driver:
     async def delete_thread(self):
         forget = self.random.random() < 0.5
         return await self.change(
-            "thread", "conversationDelete", lambda id: self.model.delete_conversation(id, forget_facts=forget), forgetFacts=forget
+            "thread",
+            "conversationDelete",
+            lambda id: self.model.delete_conversation(id, forget_facts=forget),
+            forgetFacts=forget,
         )
 
     async def forget(self):
@@ -135,7 +142,9 @@ class Driver:
     async def erase(self, *, by_name):
         org, client, _, ref = self.random.choice([each for each in PLACES if each.ref])
         erasure = Erasure(org, self.random.choice(NAMES)) if by_name else Erasure(org, None, client, ref)
-        subject = {"identifiers": [erasure.name]} if by_name else {"endUserRef": ref, "apiClientIds": [self.ids[org, client]]}
+        subject = (
+            {"identifiers": [erasure.name]} if by_name else {"endUserRef": ref, "apiClientIds": [self.ids[org, client]]}
+        )
         assert (await erase(self.server.client(self.keys[org]), **subject))["complete"]
         self.model.erase(erasure)
         print(erasure)
@@ -182,7 +191,7 @@ async def test_any_history_leaves_what_the_model_says(postgres, tmp_path, seed):
         await driver.start()
         for name in ORGS:
             await driver.found(name)
-        for _ in range(ROUNDS):
+        for _ in range(1 + seed % 3):
             await driver.write()
             events = [driver.back_up, lambda: driver.erase(by_name=True), lambda: driver.erase(by_name=False)]
             await driver.back_up()

@@ -1,8 +1,15 @@
-"""Walks the whole API as each kind of stranger. It reads the schema, so a new field is tried without being named here."""
+"""Walks the whole API as each kind of stranger. It reads the schema, so a new field is tried without being named.
+
+Each attempt takes one transport, in turns that give every slot both. To send each over both:
+
+    TEST_WALK_IN_FULL=1 pytest tests/isolation/test_walk.py
+"""
 
 import json
+import os
 import re
 from collections import Counter
+from contextlib import asynccontextmanager
 from datetime import timedelta
 
 import asyncpg
@@ -12,7 +19,18 @@ from app.api.routes import build_routes
 from app.core.graphql import NODE_TYPES
 from app.core.registry import STORES
 from app.privacy.search import progress
-from tests.isolation.slots import ANY, FIELDS, NODE, QUERIES, ROOTS, schema, selection, unheard_of
+from tests.isolation.slots import (
+    ALWAYS_REFUSED,
+    ANY,
+    FIELDS,
+    NODE,
+    NOT_HELD,
+    QUERIES,
+    ROOTS,
+    schema,
+    selection,
+    unheard_of,
+)
 from tests.isolation.wires import Tool, over_http, over_socket, takes_upload
 from tests.isolation.world import STRANGERS, build_world
 from tests.support.loopback import serve_on_loopback
@@ -55,8 +73,11 @@ def held(holding, slot, kinds):
     return [holding.ids[kind]] if kind in holding.ids else []
 
 
-def targets(stranger, slot, kinds):
+def targets(world, stranger, slot):
+    kinds = world.kinds
     found = [each for holding in stranger.hidden for each in held(holding, slot, kinds)]
+    if "choices" in slot.path and world.office in stranger.holdings:
+        return []  # an erasure's preview is the one way into members' memory, and is audited
     if slot.kind(kinds) == "endUserRef" and slot.field.is_mutation and stranger.names_end_users:
         return []  # any ref is theirs to take, and makes an end user of their own
     return [each for each in found if each not in stranger.ids.values()]
@@ -80,7 +101,7 @@ def refusal(answer):
     return found and found[1]
 
 
-async def senders(slot, person, socket=None):
+def senders(slot, person, socket=None):
     """By transport, functions that send the slot's request with a given id in it."""
     field = slot.field
     if isinstance(field, Tool):
@@ -119,9 +140,11 @@ async def test_someone_elses_id_answers_as_one_that_never_existed(world, who, re
     before = await world.rows_touching(stranger.hidden)
 
     async with open_socket(stranger.client) as socket:
-        for slot in await all_slots(world):
-            transports, usual = await senders(slot, stranger, socket), {}
-            for given in targets(stranger, slot, world.kinds):
+        for turn, slot in enumerate(await all_slots(world), STRANGERS.index(who)):
+            transports, usual = senders(slot, stranger, socket), {}
+            if len(transports) > 1 and not os.environ.get("TEST_WALK_IN_FULL"):
+                del transports["HTTP" if turn % 3 else "WebSocket"]  # a socket is the quicker
+            for given in targets(world, stranger, slot):
                 for transport, send in transports.items():
                     if (form := given[:4]) not in usual:
                         usual[form] = plain(await send(invented := unheard_of(given)), invented)
@@ -142,7 +165,7 @@ async def crawl(person, scopes, words):
     seen, whole = set(), set()
 
     def note(value):
-        if isinstance(value, dict) and "id" in value:
+        if isinstance(value, dict) and ID.fullmatch(str(value.get("id"))):
             (whole if "whole" in value else seen).add(value["id"])
         for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
             note(part)
@@ -160,7 +183,10 @@ async def crawl(person, scopes, words):
         yield kind.name, await over_http(person.client, document, {"id": each})
     for tool in await Tool.all(person.client):
         for scope in scopes if not tool.is_mutation else ():
-            yield tool.name, await tool.call(person, {name: scope[name] for name in {"agentId", "endUserRef"} & {*scope}}, words)
+            yield (
+                tool.name,
+                await tool.call(person, {name: scope[name] for name in {"agentId", "endUserRef"} & {*scope}}, words),
+            )
 
 
 @as_each_stranger
@@ -171,7 +197,8 @@ async def test_no_list_or_nested_field_shows_anything_of_someone_elses(world, wh
     async for name, answer in crawl(stranger, [stranger.scope, *stranger.shared_scopes, *world.aims], words):
         assert refusal(answer) not in ("INTERNAL", "LIMIT_EXCEEDED"), (name, answer)
         shows_own |= stranger.marker in json.dumps(answer)
-        if leaked := leaks(stranger, answer):
+        is_way_in = name == "agentDeletePreview" and world.office in stranger.holdings  # as for `choices`
+        if not is_way_in and (leaked := leaks(stranger, answer)):
             faults.append(f"{name} shows {leaked}")
 
     assert not faults, "\n".join(faults)
@@ -204,40 +231,63 @@ async def links_of(admin, routes):
     return {path: match["token"] for path, match in found if match}
 
 
-async def test_the_same_requests_succeed_for_the_owner(world, postgres):
-    """Or the strangers' refusals would prove nothing. It runs last, since it ends by deleting the organization."""
-    faults = []
-    superuser = await asyncpg.connect(postgres, database=(await world.server.sql("SELECT current_database()"))[0][0])
+@asynccontextmanager
+async def saved(server, postgres):
+    """Yields a function that puts every row back as it is now."""
+    superuser = await asyncpg.connect(postgres, database=(await server.sql("SELECT current_database()"))[0][0])
+    await superuser.execute("SET session_replication_role = replica")  # no triggers, so the order does not matter
     await superuser.execute("".join(f"CREATE TEMP TABLE saved_{name} AS TABLE {name};" for name in STORES))
-    wind_back = "SET session_replication_role = replica;" + "".join(
-        f"DELETE FROM {name}; INSERT INTO {name} OVERRIDING SYSTEM VALUE TABLE saved_{name};" for name in STORES
-    )
+
+    async def wind_back():
+        await server.idle()
+        await superuser.execute(
+            "".join(f"DELETE FROM {name}; INSERT INTO {name} TABLE saved_{name};" for name in STORES)
+        )
+
+    try:
+        yield wind_back
+    finally:
+        await superuser.close()
+
+
+async def outcome(send, given, *, any_will_do):
+    usual = await send(invented := unheard_of(given))
+    answer = await send(given)
+    if refusal(answer) == "FORBIDDEN":
+        return "forbidden"
+    if refusal(answer) != "NOT_FOUND" and plain(answer, given) != plain(usual, invented):
+        return "differs" if refusal(answer) else "succeeds"
+    return "succeeds" if any_will_do and not refusal(answer) else plain(answer, given)[:300]
+
+
+async def test_the_same_requests_work_for_the_owner(world, postgres, record_property):
+    """Or the strangers' refusals would prove nothing. It comes last, since it ends by deleting the organization."""
+    faults, tally = [], Counter()
 
     async def try_as(owner, slot, given):
-        """What is wrong, if anything."""
-        [send] = (await senders(slot, owner)).values()
-        usual = await send(invented := unheard_of(given))
-        answer = await send(given)
-        if refusal(answer) == refusal(usual) == "FORBIDDEN":
-            return "FORBIDDEN"
-        is_new_ref = slot.kind(world.kinds) == "endUserRef"
-        if refusal(answer) or (plain(answer, given) == plain(usual, invented) and not is_new_ref):
-            return plain(answer, given)[:300]
-        return None
+        send, is_ref = next(iter(senders(slot, owner).values())), slot.kind(world.kinds) == "endUserRef"
+        found = await outcome(send, given, any_will_do=is_ref)
+        if found not in ("succeeds", "forbidden") and slot.field.is_mutation:  # an earlier one may be the cause
+            await wind_back()
+            return await outcome(send, given, any_will_do=is_ref)
+        return found
 
-    for slot in sorted(await all_slots(world), key=lambda slot: slot.field.name == "organizationDelete"):
-        wrong = []
-        for owner in world.owners:
-            own = [held(holding, slot, world.kinds) for holding in owner.holdings]
-            for given in next(filter(None, own), []):
-                problem = await try_as(owner, slot, given)
-                if problem not in (None, "FORBIDDEN") and slot.field.is_mutation:  # an earlier one may be the cause
-                    await world.server.idle()
-                    await superuser.execute(wind_back)
-                    problem = await try_as(owner, slot, given)
-                wrong.append(problem)
-        if None not in wrong or set(wrong) - {None, "FORBIDDEN"}:
-            faults.append(f"{slot}: {wrong}")
-    await superuser.close()
+    async with saved(world.server, postgres) as wind_back:
+        for slot in sorted(await all_slots(world), key=lambda slot: slot.field.name == "organizationDelete"):
+            if str(slot) in ALWAYS_REFUSED:
+                continue
+            best = {}  # by owner and form of id
+            for owner in world.owners[: 1 if isinstance(slot.field, Tool) else None]:
+                if not isinstance(slot.field, Tool) and NOT_HELD in str(slot.field.variables(owner, slot.path, "")):
+                    continue
+                for given in (each for holding in owner.holdings for each in held(holding, slot, world.kinds)):
+                    if best.get(key := (owner.marker, given[:4])) not in ("succeeds", "forbidden"):
+                        found = await try_as(owner, slot, given)
+                        best[key] = found if found == "succeeds" or best.get(key) != "differs" else "differs"
+            works = {*best.values()} & {"succeeds", "differs"}
+            tally[max(works, default=None)] += 1
+            if not works or {*best.values()} - {*works, "forbidden"}:
+                faults.append(f"{slot}: {best}")
 
+    record_property("slots", dict(tally))
     assert not faults, "Add what these need to EXAMPLES, or data for them to find to world.py:\n" + "\n".join(faults)

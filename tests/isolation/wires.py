@@ -29,10 +29,11 @@ async def over_socket(socket, document, variables):
     return [payload async for payload in socket.answers(document, **variables)]
 
 
-async def over_mcp(client, method, params=None, headers=None):
-    headers = {"Authorization": f"Bearer {client.key}", "Accept": "application/json", **(headers or {}), **client.headers}
+async def over_mcp(client, method, params=None, headers=()):
+    """A header that the client has too is sent twice, as by a proxy that adds its own to a user's."""
+    usual = {"Authorization": f"Bearer {client.key}", "Accept": "application/json", **client.headers}
     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}}
-    return (await client.http.post("/mcp", json=request, headers=headers)).json()
+    return (await client.http.post("/mcp", json=request, headers=[*usual.items(), *headers])).json()
 
 
 @dataclass
@@ -59,5 +60,5 @@ class Tool:
         own = {slot.path[0]: person.ids[slot.kind(person.ids)] for slot in required}
         arguments = dict.fromkeys(self.schema["required"], words) | own | person.scope | given
         headers = {"X-Agent-Id": arguments.pop("agentId"), "X-End-User": arguments.pop("endUserRef", None)}
-        headers = {name: value for name, value in headers.items() if value}
+        headers = [(name, value) for name, value in headers.items() if value]
         return [await over_mcp(person.client, "tools/call", {"name": self.name, "arguments": arguments}, headers)]

@@ -1,4 +1,4 @@
-"""Two organizations, in which everybody holds one of each thing that they can hold."""
+"""Two organizations, in which the victims hold one of everything, and the strangers enough for a valid request."""
 
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
@@ -89,7 +89,8 @@ class Furnisher:
         self.agent = await admin.new_agent(self.commons.marker)
         self.shared_agent = await admin.new_agent(self.commons.marker, memorySharing="SHARED")
         await self.claim(self.commons, organization=f"org_{self.org.id.hex}", agent=self.agent)
-        self.commons.rows |= {("inference_policies", self.org.id), ("spending", self.org.id)}
+        self.commons.rows |= {(store, self.org.id) for store in ("inference_policies", "spending")}
+        self.commons.rows -= {row for row in self.commons.rows if row[0] == "members"}  # its founder
         await self.provider.bind(self.org)
         await self.claim(self.office)
 
@@ -105,38 +106,50 @@ class Furnisher:
         scope = {"endUserRef": ref, "agentId": of_client.ids["agent"]}
         person = Person(client, scope, [Holding(name), of_client, self.commons])
         await self._share(person, {"endUserRef": ref, "agentId": self.shared_agent}, of_client)
-        await self.claim(person.holdings[0], endUserRef=ref, **await self._possessions(person))
+        await self.claim(person.holdings[0], endUserRef=ref, **await self._essentials(person))
         return person
 
     async def new_member(self, name, **options):
         member = await hire(self.org, self.staff.marker, **options)
         await self.claim(self.staff)
         person = Person(member, {"agentId": self.agent}, [Holding(name), self.staff, self.commons])
-        person.names_end_users = options.get('isAdmin', False)
+        person.names_end_users = options.get("isAdmin", False)
         await self._share(person, ORGANIZATION, self.staff)
-        self.remote.resources = {f"desk://{person.marker}": person.marker}
-        connection = await syncs.feed(member, self.remote, name=person.marker)
-        await syncs.sync(member, connection)
-        await member.mutate(
+        connection = await self.remote.connect(member, person.marker)
+        await self.claim(person.holdings[0], connection=connection, **await self._essentials(person))
+        return person
+
+    async def connect(self, member):
+        """Syncs into their own space and their team's, and lends a tool to the agent that everyone uses."""
+        client, connection, team = member.client, member.ids["connection"], {"teamId": member.ids["memberTeam"]}
+        self.remote.resources = {f"desk://{member.marker}": member.marker}
+        await syncs.sync(client, await syncs.choose(client, connection))
+        await syncs.sync(client, await syncs.feed(client, self.remote, scope=team, name=member.marker))
+        await client.mutate(
             "connectionToolsSet", "__typename", connectionId=connection, agentId=self.agent, tools=[{"name": "look"}]
         )
-        await self.claim(person.holdings[0], connection=connection, **await self._possessions(person))
-        return person
+        await self.claim(member.holdings[0])
 
     async def administer(self, admin, end_user):
         """The office's things, of which the requests are about this end user."""
         client, marker, org = admin.client, self.office.marker, self.org
         subject = {"endUserRef": end_user.ids["endUserRef"], "apiClientIds": [end_user.ids["apiClient"]]}
-        colleague, leaver = await hire(org, self.staff.marker), await hire(org, self.staff.marker, isAdmin=True)
+        colleague, leaver = (
+            await hire(org, f"Pat {self.staff.marker}"),
+            await hire(org, self.staff.marker, isAdmin=True),
+        )
         await self.claim(self.staff, member=colleague.id)
         key = await leaver.mutate("apiKeyCreate", "apiKey { id }", apiClientId=end_user.ids["apiClient"], name=marker)
         team = await new_team(org, marker, client, colleague)
         hook = await self.receiver.add(org, ["ROUTE_VIOLATED"])
         await client.mutate("retentionRuleSet", "__typename", type="CHAT_RUNS", days=365)
         await client.call("mutation { retentionSweepStart { __typename } }")
-        gone = {**subject, "endUserRef": "gone"}
-        await client.add({"endUserRef": "gone", "apiClientId": end_user.ids["apiClient"]}, marker)
-        receipt = await erasure.erase(client, **gone)
+        await client.add({"endUserRef": marker, "apiClientId": end_user.ids["apiClient"]}, marker)
+        receipt = await erasure.erase(client, **subject | {"endUserRef": marker})
+        of_colleague = await erasure.preview(client, memberId=colleague.id)
+        await desk.export(client, of_colleague)
+        members_receipt = await erasure.execute(client, of_colleague)
+        await desk.register(client, memberId=colleague.id)
         previewed = await client.call(
             "query($subject: SubjectInput!, $key: String) { erasurePreview(subject: $subject, progressKey: $key) "
             "{ token } }",
@@ -155,14 +168,14 @@ class Furnisher:
             webhookUrl=hook.url,
             webhookDelivery=(await hook.test())["id"],
             erasureReceipt=receipt["id"],
-            suppression=await _newest(client, "suppressions"),
+            membersReceipt=members_receipt["id"],
+            erasedRef=marker,
+            suppression=await _any(client, "suppressions"),
             previewToken=previewed["token"],
             progressKey=marker,
             dataExport=export["id"],
             privacyRequest=(await desk.register(client, note=marker, **subject))["id"],
         )
-        await client.add(team, admin.marker)
-        await self.claim(admin.holdings[0])
         admin.holdings += [self.office, *end_user.holdings[:2]]
 
     async def _share(self, person, scope, readers):
@@ -175,56 +188,67 @@ class Furnisher:
         await graph.create(person.client, scope, readers.marker, factId=fact["id"])
         await self.claim(readers)
 
-    async def _possessions(self, person):
-        """What end users and members both have."""
+    async def _essentials(self, person):
+        """What a request may need beside the id that is being tried."""
         client, scope, marker = person.client, person.scope, person.marker
-        await client.observe(scope, {"text": marker, "speaker": marker}, key="everybody's key")
-        [message] = (observed := await client.observe(scope, marker, key="everybody's key"))["messages"]
+        observed = await client.observe(scope, {"text": marker, "speaker": marker}, key="everybody's key")
+        [message] = observed["messages"]
         [memory] = await client.add(scope, {"text": marker, "tags": [marker], "sourceMessageId": message["id"]})
         await client.add(scope, {"text": f"Not {marker}.", "contradicts": [memory["id"]]})
         entity = await graph.create(client, scope, marker, f"{marker}@example.com", factId=memory["id"])
         relationship = await graph.relate(client, scope, entity, "knows", f"Other {marker}")
-        file = await files.upload(client, scope, f"{marker}.txt", marker, observe=True)
-        imported = await exports.imported(client, scope, [exports.chatgpt(marker, marker)])
-        save = ("memory_save", {"text": f"Saved {marker}."})
-        self.provider.call_tools(save)
-        self.provider.call_tools(("file_write", {"name": "notes.txt", "text": marker}))
-        self.provider.reply(marker)
-        [to_save] = (await client.run(scope, marker))["pendingApprovals"]
-        [approval] = (await client.decide(to_save, standing=True))["pendingApprovals"]
-        run = await client.run(scope, marker, fileIds=[file["id"]])
-        job = await schedules.new_job(client, scope, name=marker, prompt=marker)
-        await schedules.run_now(client, job)
-        mine = "personal: true" if "endUserRef" not in scope else f'endUserRef: "{scope["endUserRef"]}"'
-        threads = (await client.call(f"{{ conversations({mine}) {{ nodes {{ id title }} }} }}"))["nodes"]
         return {
             "conversation": observed["conversation"]["id"],
-            "importedConversation": next(each["id"] for each in threads if each["title"] == marker),
             "message": message["id"],
             "memory": memory["id"],
-            "contradiction": await _newest(client, "contradictions", scope),
-            "exchange": await _newest(client, "exchanges", scope),
+            "contradiction": await _any(client, "contradictions", scope),
             "entity": entity["id"],
             "otherEntity": relationship["object"]["id"],
             "alias": entity["aliases"][-1]["id"],
             "relationship": relationship["id"],
+            "scheduledJob": (await schedules.new_job(client, scope, name=marker, prompt=marker))["id"],
+        }
+
+    async def add_the_rest(self, person):
+        client, scope, marker, entity = person.client, person.scope, person.marker, {"id": person.ids["entity"]}
+        file = await files.upload(client, scope, f"{marker}.txt", marker, observe=True)
+        imported = await exports.imported(client, scope, [exports.chatgpt(marker, marker)])
+        threads = (await client.call("{ conversations { nodes { id title } } }"))["nodes"]
+        self.provider.call_tools(("memory_save", {"text": f"Saved {marker}."}))
+        self.provider.call_tools(("file_write", {"name": "notes.txt", "text": marker}))
+        self.provider.reply(marker)
+        [to_save] = (await client.run(scope, marker))["pendingApprovals"]
+        decided = await client.mutate(
+            "approvalDecide",
+            "standingApproval { id } run { pendingApprovals { id } }",
+            id=to_save["id"],
+            approve=True,
+            standing=True,
+        )
+        run = await client.run(scope, marker, fileIds=[file["id"]])
+        await schedules.run_now(client, {"id": person.ids["scheduledJob"]})
+        ids = {
+            "importedConversation": next(each["id"] for each in threads if each["title"] == marker),
+            "exchange": await _any(client, "exchanges", scope),
             "recordedValue": (await graph.measure(client, scope, entity, marker, {"count": 1}))["id"],
             "commitment": (await graph.promise(client, scope, entity, marker))["id"],
             "file": file["id"],
             "import": imported["id"],
             "run": run["id"],
-            "approval": approval["id"],
-            "standingApproval": (await client.call(f"{{ standingApprovals({mine}) {{ nodes {{ id }} }} }}"))["nodes"][0]["id"],
+            "runConversation": run["conversation"]["id"],
+            "approval": decided["run"]["pendingApprovals"][0]["id"],
+            "standingApproval": decided["standingApproval"]["id"],
             "teamRun": (await teams.run_team(client, scope, [scope["agentId"]], marker))["id"],
-            "scheduledJob": job["id"],
         }
+        await self.claim(person.holdings[0], **ids)
 
 
-async def _newest(client, name, scope=None):
-    if scope is None:
-        return (await client.call(f"{{ {name} {{ nodes {{ id }} }} }}"))["nodes"][0]["id"]
-    document = f"query($scope: ScopeInput!) {{ {name}(scope: $scope, last: 1) {{ nodes {{ id }} }} }}"
-    return (await client.call(document, scope=scope))["nodes"][0]["id"]
+async def _any(client, name, scope=None):
+    """The id of something in a list."""
+    declared, passed = ("($scope: ScopeInput!)", "(scope: $scope)") if scope else ("", "")
+    return (await client.call(f"query{declared} {{ {name}{passed} {{ nodes {{ id }} }} }}", scope=scope))["nodes"][0][
+        "id"
+    ]
 
 
 @dataclass
@@ -232,6 +256,7 @@ class World:
     server: object
     owners: list
     strangers: dict
+    office: Holding
     aims: list
     """Scopes that name a victim."""
 
@@ -258,6 +283,7 @@ async def build_world(server, provider, remote, receiver):
     await theirs.open()
     cy = await theirs.new_end_user("cy", "cy", *await theirs.new_client("abroad"))
     foreign_admin = await theirs.new_member("foreigner", isAdmin=True)
+    await files.upload(cy.client, cy.scope, "notes.txt", "For its link.")
     await theirs.administer(foreign_admin, cy)
 
     await ours.open()
@@ -266,7 +292,10 @@ async def build_world(server, provider, remote, receiver):
     bob = await ours.new_end_user("bob", "bob", shop, of_shop)
     namesake = await ours.new_end_user("namesake", "ann", *await ours.new_client("kiosk"))
     mia = await ours.new_member("mia", isAdmin=True)
+    for victim in (ann, mia):
+        await ours.add_the_rest(victim)
     await ours.administer(mia, ann)
+    await ours.connect(mia)
     member, admin = await ours.new_member("plain"), await ours.new_member("boss", isAdmin=True)
     admin.holdings += [ours.office, *ann.holdings[:2]]
     remote.resources = {}
@@ -281,4 +310,4 @@ async def build_world(server, provider, remote, receiver):
     for stranger in strangers.values():
         stranger.hidden = [holding for holding in everything if holding not in stranger.holdings]
     aims = [{}, {"endUserRef": "ann"}, {"endUserRef": mia.client.id, "apiClientId": backstage.ids["apiClient"]}]
-    return World(server, [ann, mia], strangers, aims)
+    return World(server, [ann, mia], strangers, ours.office, aims)

@@ -28,8 +28,17 @@ class Backlog(StrEnum):
 
 
 def _within(caller: Caller, scope: Scope) -> list[ColumnElement[bool]]:
+    if scope.is_of_members:
+        return [Exchange.space_id.in_(_select_spaces(caller, scope))]
     conditions = owned_within(caller, scope, Exchange.end_user_id)
     return conditions if scope.agent_id is None else [*conditions, Exchange.agent_id == scope.agent_id]
+
+
+def _select_spaces(caller: Caller, scope: Scope) -> Select[UUID]:
+    owned = owned_within(caller, scope, Space.end_user_id)  # which also checks the scope
+    if scope.is_of_members:
+        return select(Space.id).filter_by(client_id=caller.members_client_id, end_user_id=None, team_id=scope.team_id)
+    return narrowed(select(Space).where(*owned), agent_id=scope.agent_id).with_only_columns(Space.id)
 
 
 def select_exchanges(caller: Caller, scope: Scope, **equal: object) -> Select[Exchange]:
@@ -52,6 +61,8 @@ async def learn_again(ctx: Context, exchange_id: UUID) -> Exchange:
 
 async def queue_backlog(ctx: Context, scope: Scope, backlog: Backlog) -> int:
     """Returns how many exchanges were queued again, or how many messages and passages will be."""
+    if scope.is_of_members:
+        ctx.caller.require_admin()
     within = _within(ctx.caller, scope)
     async with ctx.write() as tx:
         await ctx.use(Gateway).check(tx, Capability.CHAT)
@@ -94,10 +105,9 @@ def _unlearned() -> list[ColumnElement[bool]]:
 
 
 async def _queue_unlearned(tx: Tx, scope: Scope) -> int:
-    spaces = narrowed(select(Space).where(*owned_within(tx.caller, scope, Space.end_user_id)), agent_id=scope.agent_id)
     from_replies = exists().where(Message.id == Memory.source_message_id, Message.role == Role.ASSISTANT)
     query = select(Memory.space_id, func.count()).where(
-        Memory.space_id.in_(spaces.with_only_columns(Space.id)), *_unlearned(), ~from_replies
+        Memory.space_id.in_(_select_spaces(tx.caller, scope)), *_unlearned(), ~from_replies
     )
     counts = dict((await tx.execute(query.group_by(Memory.space_id))).all())
     if counts:
