@@ -11,7 +11,7 @@ BACKLOG = 2048
 
 
 def listen(settings: Settings, port: int, *, carries_secrets: bool = True) -> socket.socket:
-    _check_tls(settings)
+    check_tls(settings)
     try:
         found = socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM)
         family, kind, protocol, _, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
@@ -33,7 +33,7 @@ def listen(settings: Settings, port: int, *, carries_secrets: bool = True) -> so
     return listener
 
 
-def _check_tls(settings: Settings) -> None:
+def check_tls(settings: Settings) -> None:
     if settings.tls_cert_file or settings.tls_key_file:
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert_file or "", settings.tls_key_file)
