@@ -69,14 +69,6 @@ async def test_the_run_goes_on_when_every_call_is_decided_and_a_denial_is_report
     assert "did not allow" in provider.chats[-1][-2]["content"]
 
 
-async def test_nobody_else_can_see_or_decide_an_approval(acme, globex, client, ask):
-    [approval] = (await ask(SAVE))["pendingApprovals"]
-
-    for stranger in (globex.admin, (await acme.new_client())[0], client.pinned("u2")):
-        assert (await failure(stranger.decide(approval))).code == "NOT_FOUND"
-        assert (await stranger.call("{ approvals { totalCount } }"))["totalCount"] == 0
-
-
 async def test_a_standing_approval_covers_one_user_agent_and_tool_until_it_is_revoked(globex, client, ask):
     await client.decide((await ask(SAVE))["pendingApprovals"][0], standing=True)
     other_agent = {"endUserRef": "u1", "agentId": await client.new_agent()}

@@ -116,15 +116,6 @@ async def test_a_cursor_that_is_not_ours_is_refused(client, subscribe):
         assert (await failure(stream.next())).code == "INVALID_INPUT"
 
 
-@on_both_transports
-async def test_nobody_else_can_follow_a_run(acme, globex, client, subscribe):
-    run = await client.run("ada", "Hello.")
-
-    for stranger in (globex.admin, (await acme.new_client())[0], client.pinned("bob"), await acme.new_member()):
-        async with subscribe(stranger, EVENTS, run=run["id"]) as stream:
-            assert (await failure(stream.next())).code == "NOT_FOUND"
-
-
 async def test_an_admin_who_follows_a_run_is_audited_once(server, acme, client, provider):
     run, _ = await run_slowly(client, provider, [(["One"], 1), (["two"], 0)])
 

@@ -15,7 +15,6 @@ TOOLS = "query($id: ID!) { remoteTools(connectionId: $id) { name readOnly } }"
 RESOURCES = """query($id: ID!, $cursor: String) {
     remoteResources(connectionId: $id, cursor: $cursor) { resources { uri } nextCursor } }"""
 SUPPRESSED = "query($id: ID!) { suppressedItems(connectionId: $id) { title } }"
-SYNCS = "query($id: ID!) { syncs(connectionId: $id) { totalCount } }"
 
 
 def answering(response):
@@ -135,18 +134,6 @@ async def test_the_owner_can_list_tools_and_resources(acme, remote):
     )
     tools = await acme.admin.call(TOOLS, id=connection_id)
     assert tools == [{"name": "find", "readOnly": True}, {"name": "send", "readOnly": False}]
-
-
-async def test_a_personal_connection_is_nobody_elses(acme, globex, remote):
-    ana, remote.resources = await hire(acme, "Ana"), {"doc://a": "Private."}
-    connection_id = await feed(ana, remote)
-    await sync(ana, connection_id)
-
-    for other in (acme.admin, await hire(acme, "Ben"), globex.admin):
-        calls = [*managing(other, connection_id), read(other, connection_id, "id"), other.call(SYNCS, id=connection_id)]
-        assert {(await failure(call)).code for call in calls} == {"NOT_FOUND"}
-        assert await other.call(LIST) == {"nodes": []}
-        assert await other.call("{ syncEvents { totalCount } }") == {"totalCount": 0}
 
 
 async def test_members_see_the_organizations_connection_and_admins_manage_it(acme, remote):

@@ -263,3 +263,14 @@ async def test_items_from_before_a_model_was_bound_can_be_learned(server, acme, 
     await server.idle()
 
     assert await fact_texts(acme.admin, {}) == ["Ilka lives in Dunmere."]
+
+
+async def test_a_teams_scope_means_what_was_synced_to_that_team_and_nothing_personal(acme, remote, provider):
+    ana, ben = await hire(acme, "Ana", isAdmin=True), await hire(acme, "Ben")
+    team, remote.resources = await new_team(acme, "Sales", ana, ben), {"crm://Ilka": "Ilka lives in Dunmere."}
+    await ana.observe({}, "I am leaving.", "Tell nobody.")
+    await sync(ana, await feed(ana, remote, scope=team))
+    await provider.bind(acme)
+
+    assert (await failure(queue(ben, "UNLEARNED", scope=team))).code == "FORBIDDEN"
+    assert [await queue(ana, "UNLEARNED", scope=scope) for scope in (ORGANIZATION, team)] == [0, 1]

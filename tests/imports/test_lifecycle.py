@@ -34,7 +34,6 @@ from tests.support.exports import (
     texts_by_title,
     threads,
     undo,
-    zipped,
 )
 from tests.support.files import END
 from tests.support.process import serve_process
@@ -43,7 +42,6 @@ from tests.support.server import MASTER_KEY, create_database
 BEES, TRAMS = chatgpt("Bees", "I keep bees.", "How many?"), chatgpt("Trams", "I ride the tram.")
 MORE_BEES = chatgpt("Bees", "I keep bees.", "How many?", "Three hives.")
 RAW_ITEM = "query($id: ID!) { rawItem(conversationId: $id) }"
-LIST = "query($ref: String) { imports(endUserRef: $ref) { nodes { id status } } }"
 
 
 @asynccontextmanager
@@ -261,24 +259,6 @@ async def test_erasing_its_end_user_ends_an_import_and_their_past_stays_out(serv
     assert "error" not in logs.getvalue().lower()
     since = chatgpt("Since", "New.", create_time=4e9)
     assert tally(await imported(acme.client, "u1", [TRAMS, since])) == {"imported": 1, "suppressed": 1}
-
-
-async def test_nobody_else_reaches_an_import(acme, globex):
-    ended = await imported(acme.client, "u1", zipped({"conversations.json": [BEES]}))
-    thread = (await threads(acme.client))["Bees"]
-
-    for other in (globex.admin, (await acme.new_client())[0], acme.client.pinned("u2"), await acme.new_member()):
-        calls = [
-            get_import(other, ended),
-            other.call("query($id: ID!) { node(id: $id) { id } }", id=ended["id"]),
-            other.call(RAW_ITEM, id=thread["id"]),
-            other.mutate("importCancel", "import { id }", id=ended["id"]),
-            other.mutate("importUndo", "import { id }", id=ended["id"]),
-        ]
-        assert {(await failure(call)).code for call in calls} == {"NOT_FOUND"}
-        assert (await other.call(LIST))["nodes"] == []
-    assert (await failure(start_import(acme.client.pinned("u2"), "u1", [BEES]))).code == "FORBIDDEN"
-    assert (await acme.client.pinned("u1").call(LIST))["nodes"] == [{"id": ended["id"], "status": "COMPLETED"}]
 
 
 async def test_a_member_imports_for_themselves_and_shares_only_facts(acme):

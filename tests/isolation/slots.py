@@ -22,6 +22,8 @@ from graphql import (
 from app.api.schema import schema
 
 ROOTS = {schema.query_type: "query", schema.mutation_type: "mutation", schema.subscription_type: "subscription"}
+PAGE = 20
+"""The length of a nested list."""
 ANY = "node"
 """The kind of a slot that takes any node's id."""
 
@@ -241,7 +243,7 @@ def selection(kind, depth):
     for name, each in named.fields.items():
         assert not any(map(_is_required, each.args.values())), f"Teach `selection` the arguments of {named}.{name}."
         if name not in ("edges", "pageInfo") and (depth or is_leaf_type(get_named_type(each.type))):
-            parts.append(f"{name}{'(first: 20)' if 'first' in each.args else ''} {selection(each.type, depth)}")
+            parts.append(f"{name}{f'(first: {PAGE})' if 'first' in each.args else ''} {selection(each.type, depth)}")
     return f"{{ {' '.join(parts)} }}"
 
 

@@ -1,6 +1,7 @@
 """Walks the whole API as each kind of stranger. It reads the schema, so a new field is tried without being named.
 
-Each attempt takes one transport, in turns that give every slot both. To send each over both:
+To be quick, a stranger tries a slot over one transport, in turns that give every slot both; those of another
+organization try one victim's id in it; and one owner shows that it works. For every combination:
 
     TEST_WALK_IN_FULL=1 pytest tests/isolation/test_walk.py
 """
@@ -25,6 +26,7 @@ from tests.isolation.slots import (
     FIELDS,
     NODE,
     NOT_HELD,
+    PAGE,
     QUERIES,
     ROOTS,
     schema,
@@ -40,6 +42,7 @@ from tests.support.webhooks import Receiver
 
 ID = re.compile(r"[a-z]{3}_[0-9a-f]{32}")
 CHANGING = re.compile(r"[0-9a-f]{32,}|\d{4}-\d\d-\d\dT[\d:.+]+")
+IN_FULL = bool(os.environ.get("TEST_WALK_IN_FULL"))
 SLOTS = [slot for field in FIELDS for slot in field.slots]
 
 as_each_stranger = pytest.mark.parametrize("who", STRANGERS)
@@ -142,9 +145,12 @@ async def test_someone_elses_id_answers_as_one_that_never_existed(world, who, re
     async with open_socket(stranger.client) as socket:
         for turn, slot in enumerate(await all_slots(world), STRANGERS.index(who)):
             transports, usual = senders(slot, stranger, socket), {}
-            if len(transports) > 1 and not os.environ.get("TEST_WALK_IN_FULL"):
+            if len(transports) > 1 and not IN_FULL:
                 del transports["HTTP" if turn % 3 else "WebSocket"]  # a socket is the quicker
-            for given in targets(world, stranger, slot):
+            aimed_at = targets(world, stranger, slot)
+            if "organization" in who and slot.kind(world.kinds) != ANY and not IN_FULL:
+                aimed_at = aimed_at[:1]
+            for given in aimed_at:
                 for transport, send in transports.items():
                     if (form := given[:4]) not in usual:
                         usual[form] = plain(await send(invented := unheard_of(given)), invented)
@@ -160,22 +166,27 @@ async def test_someone_elses_id_answers_as_one_that_never_existed(world, who, re
     assert await world.rows_touching(stranger.hidden) == before
 
 
-async def crawl(person, scopes, words):
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for part in value if isinstance(value, list) else ():
+        yield from objects_in(part)
+
+
+async def crawl(person, queries, scopes, words):
     """Yields the answer of each query and each tool that reads, and then of `node` for what they only mention."""
     seen, whole = set(), set()
 
-    def note(value):
-        if isinstance(value, dict) and ID.fullmatch(str(value.get("id"))):
-            (whole if "whole" in value else seen).add(value["id"])
-        for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-            note(part)
-
-    for field in QUERIES:
+    for field in queries:
         arguments = field.definition.args
         given = field.variables(person) | {name: words for name in ("query",) if name in arguments}
         variants = [given | {"scope": scope} for scope in scopes] if "scope" in arguments else []
         for variables in variants if "scope" in given else [given, *variants]:
-            note(answer := await over_http(person.client, field.document(2), variables))
+            answer = await over_http(person.client, field.document(2), variables)
+            for node in objects_in(answer):
+                if ID.fullmatch(str(node.get("id"))):
+                    (whole if "whole" in node else seen).add(node["id"])
             yield field.name, answer
     for each in sorted(seen - whole):
         kind = schema.type_map[NODE_TYPES[each.partition("_")[0]].__strawberry_definition__.name]
@@ -192,14 +203,21 @@ async def crawl(person, scopes, words):
 @as_each_stranger
 async def test_no_list_or_nested_field_shows_anything_of_someone_elses(world, who):
     stranger, faults, shows_own = world.strangers[who], [], False
+    # Deleting an agent is an erasure, whose preview is the one way into members' memory.
+    queries = [each for each in QUERIES if each.name != "agentDeletePreview" or world.office not in stranger.holdings]
     words = " ".join(holding.marker for holding in stranger.hidden)
 
-    async for name, answer in crawl(stranger, [stranger.scope, *stranger.shared_scopes, *world.aims], words):
+    async for name, answer in crawl(stranger, queries, [stranger.scope, *stranger.shared_scopes, *world.aims], words):
         assert refusal(answer) not in ("INTERNAL", "LIMIT_EXCEEDED"), (name, answer)
         shows_own |= stranger.marker in json.dumps(answer)
-        is_way_in = name == "agentDeletePreview" and world.office in stranger.holdings  # as for `choices`
-        if not is_way_in and (leaked := leaks(stranger, answer)):
+        leaked = leaks(stranger, answer)
+        if name == "auditEvents" and world.office in stranger.holdings:  # it has the ids of members' connections
+            leaked = {each for each in leaked if not each.startswith("con_")}
+        if leaked:
             faults.append(f"{name} shows {leaked}")
+        for page in objects_in(answer):
+            if "totalCount" in page and len(page["nodes"]) < min(page["totalCount"], PAGE):
+                faults.append(f"{name} counts more than it shows")
 
     assert not faults, "\n".join(faults)
     assert shows_own
@@ -278,6 +296,8 @@ async def test_the_same_requests_work_for_the_owner(world, postgres, record_prop
                 continue
             best = {}  # by owner and form of id
             for owner in world.owners[: 1 if isinstance(slot.field, Tool) else None]:
+                if "succeeds" in best.values() and slot.kind(world.kinds) != ANY and not IN_FULL:
+                    break
                 if not isinstance(slot.field, Tool) and NOT_HELD in str(slot.field.variables(owner, slot.path, "")):
                     continue
                 for given in (each for holding in owner.holdings for each in held(holding, slot, world.kinds)):

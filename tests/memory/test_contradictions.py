@@ -77,15 +77,10 @@ async def test_two_facts_are_never_made_to_end_each_other(acme):
     assert await seen(acme.client, "u1") == [ASKHOLT]
 
 
-async def test_nobody_else_reaches_a_contradiction(acme, globex):
-    old, _, found = await quarrel(acme.client)
-
-    for stranger in (globex.admin, acme.client.pinned("u2"), (await acme.new_client())[0]):
-        calls = decide(stranger, found), decide(stranger, found, keep=old)
-        node = stranger.call("query($id: ID!) { node(id: $id) { id } }", id=found["id"])
-        assert {(await failure(call)).code for call in (*calls, node)} == {"NOT_FOUND"}
-    assert await listed(globex.client, "u1") == []
+async def test_the_fact_to_keep_is_one_of_the_two(acme):
+    _, _, found = await quarrel(acme.client)
     unrelated = await add(acme.client, "u1", "Rows.")
+
     assert (await failure(decide(acme.client, found, keep=unrelated))).code == "INVALID_INPUT"
 
 

@@ -1,5 +1,4 @@
 import asyncio
-from uuid import uuid4
 
 import asyncpg
 import pytest
@@ -10,73 +9,6 @@ from app.tenancy.keys import authenticate
 from tests.support.client import failure
 
 CONVERSATIONS = "query($ref: String) { conversations(endUserRef: $ref) { totalCount nodes { endUserRef } } }"
-BY_ID = [
-    ("memory", "query($id: ID!) { memory(id: $id) { text } }"),
-    ("memory", "query($id: ID!) { node(id: $id) { id } }"),
-    ("memory", 'mutation($id: ID!) { memoryUpdate(input: {id: $id, text: "Changed."}) { __typename } }'),
-    ("memory", "mutation($id: ID!) { memoryDelete(input: {id: $id}) { deletedId } }"),
-    ("message", "query($id: ID!) { node(id: $id) { id } }"),
-    ("message", "mutation($id: ID!) { messageDelete(input: {id: $id}) { deletedId } }"),
-    ("conversation", "query($id: ID!) { conversation(id: $id) { key } }"),
-    ("conversation", 'mutation($id: ID!) { conversationUpdate(input: {id: $id, title: "Changed"}) { __typename } }'),
-    ("conversation", "mutation($id: ID!) { conversationDelete(input: {id: $id}) { deletedId } }"),
-    ("end user", "query($id: ID!) { node(id: $id) { id } }"),
-]
-
-
-async def test_someone_elses_id_answers_as_one_that_never_existed(server, acme, globex):
-    observed = await acme.client.observe("u1", "Private.")
-    ids = {
-        "memory": (await acme.client.add("u1", "Private."))[0]["id"],
-        "message": observed["messages"][0]["id"],
-        "conversation": observed["conversation"]["id"],
-        "end user": (await acme.client.call("{ endUsers { nodes { id } } }"))["nodes"][0]["id"],
-    }
-    other_client, _ = await acme.new_client()
-    await other_client.add("u1", "Another u1.")
-    await acme.client.add("u2", "Another user.")
-    strangers = [globex.admin, globex.client, other_client, other_client.pinned("u1"), acme.client.pinned("u2")]
-    strangers += [acme.client.pinned("new"), acme.admin.pinned("u2"), await acme.new_member(mayErase=True)]
-    await server.idle()
-    before = await server.dump(acme)
-
-    for stranger in strangers:
-        for kind, document in BY_ID:
-            real = await failure(stranger.call(document, id=ids[kind]))
-            invented = await failure(stranger.call(document, id=f"{ids[kind][:4]}{uuid4().hex}"))
-            assert (real.code, real.message) == ("NOT_FOUND", invented.message)
-
-    assert await server.dump(acme) == before
-
-
-async def test_another_organization_cannot_use_our_clients_keys_or_agent(server, acme, globex):
-    _, client_id = await acme.new_client()
-    key_id = (await acme.admin.call("{ apiKeys { nodes { id } } }"))["nodes"][0]["id"]
-    agent_id = f"agt_{(await server.context(acme)).caller.default_agent_id.hex}"
-
-    for call in (
-        globex.admin.mutate("apiKeyCreate", "key", apiClientId=client_id),
-        globex.admin.mutate("apiKeyRevoke", "__typename", id=key_id),
-        globex.admin.add({"endUserRef": "u1", "apiClientId": client_id}, "Planted."),
-        globex.client.add({"endUserRef": "u1", "agentId": agent_id}, "Planted."),
-        acme.client.add({"endUserRef": "u1", "apiClientId": client_id}, "Planted."),
-    ):
-        assert (await failure(call)).code == "NOT_FOUND"
-
-
-@pytest.mark.parametrize("field", ["agents", "members", "apiClients", "apiKeys"])
-async def test_an_admins_lists_hold_nothing_of_another_organization(acme, globex, field):
-    document = f"{{ {field} {{ totalCount nodes {{ id }} }} }}"
-    before = await globex.admin.call(document)
-    await acme.admin.new_agent()
-    await acme.new_member()
-    await acme.new_client()
-
-    ours = await acme.admin.call(document)
-
-    assert await globex.admin.call(document) == before
-    assert ours["totalCount"] > before["totalCount"] > 0
-    assert not any(node in before["nodes"] for node in ours["nodes"])
 
 
 async def test_interleaved_writes_stay_with_their_tenants(acme, globex):
