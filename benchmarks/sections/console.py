@@ -77,7 +77,9 @@ async def _time_pages(server: Server, ours: Forgetwell, user: str) -> Times:
     secret = (await ours.admin.mutate("invitationCreate", "path", memberId=me)).rpartition("/")[2]
     session = await ours.admin.enter(ACCEPT, secret=secret, **LOGIN)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        )
         page = await browser.new_page()
         await page.context.add_cookies([{"name": "forgetwell", "value": session.key, "url": server.url}])
         await page.goto(f"{server.url}/#/memory/recall")  # the choice follows a member from page to page
