@@ -10,7 +10,9 @@ from uuid import uuid4
 
 from benchmarks.client import scope
 from benchmarks.entries import AdminCall, Call, Entry, Upload
-from benchmarks.fixture import ADA, USER, YEARLY_JOB, Fixture
+from benchmarks.fixture import USER, Fixture, agents, kept, new_text, outside, privacy
+from benchmarks.fixture.agents import YEARLY_JOB
+from benchmarks.fixture.graph import ADA
 from tests.support.exports import claude, zipped
 
 OWNER = scope("limits")
@@ -46,13 +48,13 @@ def text(unit: str, start: str = "") -> Callable[[int], Call]:
 
 
 def query(write: Callable[[int], str]) -> Callable[[int], Upload]:
-    return lambda size: Upload("query", lambda fixture: fixture.ours.client.call(write(size)))
+    return lambda size: Upload("query", lambda fixture: fixture.client.call(write(size)))
 
 
 def upload(name: str, write: Callable[[int], bytes]) -> Callable[[int], Upload]:
     def entry(size: int) -> Upload:
         async def send(fixture: Fixture) -> object:
-            return (await fixture.ours.client.upload("limits", name, io.BytesIO(content)))["problem"]
+            return (await fixture.client.upload("limits", name, io.BytesIO(content)))["problem"]
 
         content = write(size)
         return Upload("fileUpload", send)
@@ -63,7 +65,7 @@ def upload(name: str, write: Callable[[int], bytes]) -> Callable[[int], Upload]:
 def imported(write: Callable[[int], bytes]) -> Callable[[int], Upload]:
     def entry(size: int) -> Upload:
         async def send(fixture: Fixture) -> None:
-            client = fixture.ours.client
+            client = fixture.client
             await client.until_imported(await client.start_import("limits", io.BytesIO(content)), 0.05)
 
         content = write(size)
@@ -105,16 +107,16 @@ def pages(size: int) -> str:
 def repeated(copies: int) -> Upload:
     """Each copy is of the texts at their limit, which come before it."""
     page = f'memories(scope: {{endUserRef: "limits"}}, last: 7) {{ nodes {{ {aliases(copies, "text")} }} }}'
-    return Upload("query", lambda fixture: fixture.ours.client.call(f"{{ {page} }}"))
+    return Upload("query", lambda fixture: fixture.client.call(f"{{ {page} }}"))
 
 
 async def newest_request(fixture: Fixture) -> str:
-    return (await fixture.ours.admin.call("{ privacyRequests(first: 1) { nodes { id } } }"))["nodes"][0]["id"]
+    return await fixture.admin.fetch("privacyRequests(first: 1)", "nodes.id")
 
 
 def over_socket(size: int) -> Upload:
     async def send(fixture: Fixture) -> str:
-        async with fixture.ours.client.socket() as socket:
+        async with fixture.client.socket() as socket:
             try:
                 await anext(socket.results("{ __typename }", padding="x" * (size - 200)))
             except (TypeError, ConnectionError):  # what came was no message
@@ -141,7 +143,7 @@ LIMITS: list[Limit | Quota] = [
     Limit("max_query_nodes", "pages of pages", query(pages), most=190, far_over=250),
     Limit("max_socket_message_bytes", "an unused variable", over_socket),
     Limit("max_page_items", "a page", lambda n: Call("memories", "nodes { text }", scope=scope(USER), first=n)),
-    Limit("max_graph_hops", "hops", lambda n: Call("neighbourhood", "__typename", entityId=Fixture.entity, hops=n)),
+    Limit("max_graph_hops", "hops", lambda n: Call("neighbourhood", "__typename", entityId=kept("Ada"), hops=n)),
     Limit("max_label_characters", "a tag", lambda n: add({"text": "Tagged.", "tags": ["x" * n]}), far_over=10**7),
     Limit("max_tags", "tags", lambda n: add({"text": "Tagged.", "tags": names(n)})),
     Limit(
@@ -172,19 +174,19 @@ LIMITS: list[Limit | Quota] = [
         lambda n: AdminCall(
             "apiClientUpdate",
             "__typename",
-            input={"id": Fixture.client, "allowedOrigins": [f"https://{name}.example" for name in names(n)]},
+            input={"id": kept("client"), "allowedOrigins": [f"https://{name}.example" for name in names(n)]},
         ),
     ),
     Limit(
         "max_request_note_characters",
         "a note",
-        lambda n: AdminCall("privacyRequestUpdate", "__typename", input={"id": Fixture.new_request, "note": "x" * n}),
+        lambda n: AdminCall("privacyRequestUpdate", "__typename", input={"id": privacy.new_request, "note": "x" * n}),
     ),
     Limit(
         "max_reviewed_records",
         "unknown ids",
         lambda n: AdminCall(
-            "dataExportCreate", "__typename", input={"previewToken": Fixture.preview, "leaveOutIds": ids("mem", n)}
+            "dataExportCreate", "__typename", input={"previewToken": kept("preview"), "leaveOutIds": ids("mem", n)}
         ),
         far_over=400_000,
     ),
@@ -194,26 +196,40 @@ LIMITS: list[Limit | Quota] = [
         lambda n: Call("runCreate", "__typename", input={"scope": OWNER, "message": "Hi", "fileIds": ids("fil", n)}),
     ),
     Limit(
+        "max_team_steps",
+        "a plan",
+        lambda n: Call(
+            "teamRunCreate",
+            "__typename",
+            input={
+                "scope": OWNER,
+                "goal": "Go.",
+                "agentIds": [agents.agent],
+                "plan": [{"agentId": agents.agent, "task": "Go."}] * n,
+            },
+        ),
+    ),
+    Limit(
         "max_sync_sources",
         "sources",
         lambda n: AdminCall(
             "connectionSyncSet",
             "__typename",
-            input={"id": Fixture.new_connection, "scope": {}, "sources": [{"name": name} for name in names(n)]},
+            input={"id": outside.new_connection, "scope": {}, "sources": [{"name": name} for name in names(n)]},
         ),
     ),
     Quota(
-        "max_connections", AdminCall("connectionCreate", "__typename", input={"name": "A", "url": Fixture.remote_url})
+        "max_connections", AdminCall("connectionCreate", "__typename", input={"name": "A", "url": outside.remote_url})
     ),
     Quota(
         "max_webhook_endpoints",
-        AdminCall("webhookEndpointCreate", "secret", input={"url": Fixture.webhook_url, "events": ["ROUTE_VIOLATED"]}),
+        AdminCall("webhookEndpointCreate", "secret", input={"url": outside.webhook_url, "events": ["ROUTE_VIOLATED"]}),
     ),
     Quota("max_scheduled_jobs", Call("scheduledJobCreate", "__typename", input={"scope": OWNER, **YEARLY_JOB})),
     Quota(
         "max_request_notes", AdminCall("privacyRequestUpdate", "__typename", input={"id": newest_request, "note": "A"})
     ),
-    Quota("max_member_teams", AdminCall("memberTeamCreate", "__typename", input={"name": Fixture.new_text})),
+    Quota("max_member_teams", AdminCall("memberTeamCreate", "__typename", input={"name": new_text})),
     Quota("max_sign_in_failures", Call("signIn", "__typename", input={"email": "a@example.com", "password": "wrong"})),
     Limit("max_file_bytes", "zeros", upload("a.bin", bytes), far_over=200 * MB),
     Limit("max_file_characters", "one word", upload("a.txt", lambda n: b"x" * n)),
@@ -254,6 +270,6 @@ NOT_TRIED = {
         max_socket_operations max_imports_under_way max_sign_in_failures_per_address""",
     "It bounds what a model or an MCP server is sent, or sends.": """max_exchange_characters max_learning_attempts
         max_learning_tokens max_history_runs max_history_characters max_run_steps max_run_tokens max_reply_tokens
-        max_team_steps max_image_bytes max_connection_tools max_connection_reply_bytes""",
+        max_image_bytes max_connection_tools max_connection_reply_bytes""",
 }
 """The settings with no entry above, by the reason."""

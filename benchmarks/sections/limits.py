@@ -13,7 +13,8 @@ from app.settings import Settings
 from benchmarks.bench import Bench
 from benchmarks.client import Refused
 from benchmarks.entries import AdminCall, Entry
-from benchmarks.fixture import Fixture, open_fixture
+from benchmarks.fixture import Fixture
+from benchmarks.fixture.opening import open_fixture
 from benchmarks.limits import LIMITS, NOT_TRIED, Limit, Quota
 from benchmarks.operations import STUB_MODEL
 from benchmarks.results import Row, Unit
