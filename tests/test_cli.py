@@ -7,6 +7,7 @@ import pytest
 
 from app.core.errors import OperatorError
 from app.core.migrate import migrate
+from app.settings import Settings
 from tests.support.process import forgetwell, free_port
 from tests.support.server import MASTER_KEY, create_database
 
@@ -37,6 +38,15 @@ async def test_an_address_beyond_loopback_needs_tls_or_a_stated_proxy(refusal):
 
 async def test_a_certificate_that_cannot_be_read_is_refused(refusal, tmp_path):
     assert "PEM certificate" in await refusal(tls_cert_file=tmp_path / "missing.pem")
+
+
+def test_settings_from_a_file_that_was_saved_on_windows_mean_the_same(monkeypatch, tmp_path):
+    for name, value in {"DATA_DIR": tmp_path, "LOG_LEVEL": "Debug ", "DATABASE_URL": ""}.items():
+        monkeypatch.setenv(f"FORGETWELL_{name}", f"{value}\r")
+
+    settings = Settings()
+
+    assert (settings.data_dir, settings.log_level, settings.database_url) == (tmp_path.resolve(), "debug", None)
 
 
 async def test_bad_settings_are_named_and_their_values_are_not(refusal):

@@ -25,6 +25,8 @@ from app.core.paging import DEFAULT_PAGE_ITEMS
 
 _SIZE_ARGUMENTS = ("first", "last", "limit")
 _USUAL_LIST_ITEMS, _USUAL_SCHEMA_ITEMS = 10, 3
+_REVIEWED_IDS = ("leaveOutIds", "releaseIds")
+"""The lists that write nothing, and have a higher limit of their own."""
 
 
 class Cost:
@@ -61,7 +63,8 @@ class Cost:
                 for key in value.keys() & fields.keys():
                     self._check_lists(key, value[key], fields[key].type)
             elif isinstance(get_nullable_type(kind), GraphQLList):
-                self._limits.check(f"The number of `{name}`", len(value), "max_write_items")
+                setting = "max_reviewed_records" if name in _REVIEWED_IDS else "max_write_items"
+                self._limits.check(f"The number of `{name}`", len(value), setting)
                 for item in value if fields else ():
                     self._check_lists(name, item, get_named_type(kind))
 
@@ -112,7 +115,8 @@ class Cost:
                 if isinstance(value, int | float) and 0 <= value < 2**31:
                     return int(value)
                 if name == "input" and isinstance(value, dict):  # a payload has one item for each that was sent
-                    size = max((len(items) for items in value.values() if isinstance(items, list)), default=None)
+                    given = (items for key, items in value.items() if key not in _REVIEWED_IDS)
+                    size = max((len(items) for items in given if isinstance(items, list)), default=None)
                     self._written += size or 0
                     self._limits.check("The number of items that the request writes", self._written, "max_write_items")
                     return size
