@@ -138,6 +138,10 @@ def test_commas_separate_identifiers_and_repeats_are_dropped():
     assert [each.typed for each in parsed] == ["Jane Smith", "jane@example.com"]
 
 
+def test_a_pile_of_marks_is_cut_short_before_it_is_sorted():
+    assert fold("ཀ" + "\u0f73" * 20_000) == fold("ཀ" + "\u0f73" * 30)
+
+
 @given(st.text())
 def test_folding_twice_changes_no_word(text):
     assert words(fold(text)) == words(text)
