@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 _SOCKET = ".s.PGSQL.5432"
 _VALUE = re.compile(r"'[^']*'|\d+")
+_NO_STEP = re.compile(rb"typeinfo_tree|'jit'")
+"""How asyncpg learns about types on a new connection."""
 
 
 class Step(NamedTuple):
@@ -110,8 +112,9 @@ class _Session:
             self._prepared[fields[0]] = fields[1]
         elif kind in b"QB" and not self._statement:
             text = fields[0] if kind == b"Q" else self._prepared[fields[1]]
-            self._statement = _VALUE.sub("?", " ".join(text.decode().split()))
-            return self._commits and self._springs("unsent")
+            if not _NO_STEP.search(text):
+                self._statement = _VALUE.sub("?", " ".join(text.decode().split()))
+                return self._commits and self._springs("unsent")
         return False
 
     async def _answer(self, reader, client):
