@@ -51,7 +51,6 @@ class Ambush:
     def springs(self, step):
         if springs := self.is_armed and (name := self.name(step)) and name not in self.struck:
             self.struck.add(name)
-            import time; print(f'{time.time()%1000:.2f}', len(step.earlier), step.statement[:70], step.fate, flush=True)  # DEBUG
             self.strike(step)
         return springs
 

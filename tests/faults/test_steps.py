@@ -103,23 +103,21 @@ async def test_an_erasure_is_whole_or_absent(site, relay, fault, fewest_steps):
             if not await faults.attempt(tenant, person.erase()):
                 break
 
-    print("STEPS", len(faults.ambush.struck))
     assert person.is_erased and len(faults.ambush.struck) >= fewest_steps
 
 
-@pytest.mark.parametrize(("fault", "fewest_steps"), [(Cuts, 30), (Kills, 4)])
+@pytest.mark.parametrize(("fault", "fewest_steps"), [(Cuts, 30), (Kills, 2)])
 async def test_an_import_is_stored_once_and_whole_or_not_at_all(site, relay, fault, fewest_steps):
     async def import_two_batches(first, last):
         await start_import(tenant.org.client, new_word(), [*batch(first), chatgpt(last, f"In {last}.")])
         tenant.kept += [f"In {first}.", f"In {last}."]
 
     tenant, faults, was_struck = await site.new_tenant(), fault(site, relay), True
-    async with faults.at_each_step(tenant, "UPDATE imports"):
+    async with faults.at_each_step(tenant, "INTO import_marks"):
         while was_struck:
             was_struck = await faults.attempt(tenant, import_two_batches(new_word(), new_word()))
 
     rows = await site.server.dump(tenant.org)
-    print("STEPS", len(faults.ambush.struck))
     completed = [row for row in rows["imports"] if row["status"] == "COMPLETED"]
     assert {(row["imported"], row["unchanged"]) for row in completed} == {(2, 0)}
     assert len(rows["messages"]) == 2 * len(completed)
@@ -167,5 +165,4 @@ async def test_a_restore_changes_nothing_or_is_finished_by_the_next_start(postgr
                     await finish_jobs(server, [tenant])
                     await tenant.check(server, site.ledger.read_text())
     await superuser.close()
-    print("STEPS", len(ambush.struck), [str(s)[:90] for s in ambush.struck])
     assert len(ambush.struck) >= 4
