@@ -135,7 +135,7 @@ class _Session:
     def _commits(self):
         if self._earlier:
             return self._statement.startswith("COMMIT")
-        return not self._statement.startswith(("BEGIN", "SELECT"))
+        return not self._statement.upper().startswith(("BEGIN", "SELECT", "SHOW"))
 
     def _springs(self, fate):
         ambush = self._relay.ambush

@@ -130,7 +130,7 @@ async def test_a_restore_changes_nothing_or_is_finished_by_the_next_start(postgr
         """Most of its statements are a migration's, and one of each verb stands for the rest."""
         is_replacing = step.follows("^DROP TABLE")
         if step.commits:
-            return (kills or is_replacing) and step.name
+            return (THOROUGH or is_replacing or (kills and step.follows("INTO ledger_entries"))) and step.name
         return (THOROUGH or not kills) and (step.statement.split()[0], is_replacing)
 
     def strike(_step):
