@@ -11,6 +11,7 @@ from hypothesis import settings
 from app.core.logs import configure_logging
 from app.core.postgres.cluster import database_url
 from app.settings import PREFIX, Settings
+from tests.support.backups import Site
 from tests.support.browser import open_browser
 from tests.support.provider import run_provider
 from tests.support.remote import run_remote
@@ -122,6 +123,19 @@ async def acme(server):
 @pytest.fixture
 async def globex(server):
     return await server.new_org("Globex")
+
+
+@pytest.fixture
+async def client(acme, provider):
+    """Acme's, once it has a chat model."""
+    await provider.bind(acme)
+    return acme.client
+
+
+@pytest.fixture
+async def site(postgres, tmp_path):
+    async with migrated_database(postgres) as url:
+        yield Site.at(url, tmp_path)
 
 
 @pytest.fixture

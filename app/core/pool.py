@@ -17,6 +17,7 @@ from pydantic import SecretStr
 from sqlalchemy import NullPool
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+from app.core.background import Tasks
 from app.core.postgres.connections import carries_prepared_statements
 from app.core.turns import Turns
 
@@ -54,7 +55,7 @@ class Pool:
         self._idle: list[Link] = []
         """A heap. The oldest is lent first, since it has the most statements prepared."""
         self._numbers = count()
-        self._returning: set[asyncio.Task[None]] = set()
+        self._returning = Tasks()
 
     def count_loans(self) -> tuple[int, int]:
         """How many connections are out, and how many takers wait for one."""
@@ -88,9 +89,7 @@ class Pool:
     def _give_back(self, link: Link, owner: Hashable, *, suspect: bool) -> None:
         """An open transaction is rolled back in the background, so that a reader need not wait for that."""
         if suspect or link.driver.is_closed() or link.driver.is_in_transaction():
-            task = asyncio.create_task(self._reset(link, owner, suspect))
-            self._returning.add(task)
-            task.add_done_callback(self._returning.discard)
+            self._returning.start(self._reset(link, owner, suspect))
         else:
             heappush(self._idle, link)
             self.turns.give_back(owner)

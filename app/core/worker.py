@@ -14,6 +14,7 @@ from pgqueuer import QueueManager
 from pgqueuer.errors import RetryRequested
 
 from app.core import metrics
+from app.core.background import Tasks
 from app.core.caller import Caller
 from app.core.chores import keep_scheduling
 from app.core.claiming import FairQueries
@@ -35,7 +36,7 @@ class Worker:
         self._find_caller = find_caller
         self._stopping = False
         self._manager: QueueManager | None = None
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = Tasks()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -83,9 +84,7 @@ class Worker:
         log_under(job=queued.entrypoint, job_id=queued.id, attempt=queued.attempts + 1)
         log_under(**dict(zip(("org_id", "row_id"), decode_payload(queued.payload or b""), strict=True)))
         # Its own task, because PgQueuer drops a job whose handler is cancelled.
-        task = asyncio.create_task(self._run(queued))
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        task = self._running.start(self._run(queued))
         await asyncio.wait([task])
         await queue.make_way(queued, is_done=not (task.cancelled() or task.exception()))
         if task.cancelled():

@@ -1,11 +1,10 @@
-from tests.support.backups import Site, on
+from tests.support.backups import on
 from tests.support.client import failure
 from tests.support.erasure import erase
 from tests.support.members import change_team, hire, new_team, put_back, remove
 
 
-async def test_a_restore_brings_back_no_leaver_permission_or_membership(postgres, tmp_path):
-    site = await Site.create(postgres, tmp_path)
+async def test_a_restore_brings_back_no_leaver_permission_or_membership(site):
     async with site.serving() as server:
         acme = await server.new_org()
         people = [await hire(acme, name, mayErase=True) for name in ("Ana", "Ben", "Cleo", "Dov", "Eli")]

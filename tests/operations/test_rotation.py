@@ -14,7 +14,7 @@ from app.core.rotation import rotate_master_key, rotate_signing_key
 from app.privacy.receipts.verification import own_public_keys, verify_files
 from app.runtime import open_runtime
 from app.settings import Settings
-from tests.support.backups import Site, on
+from tests.support.backups import on
 from tests.support.client import eventually, failure
 from tests.support.erasure import erase
 from tests.support.files import get_file, upload
@@ -24,11 +24,6 @@ from tests.support.tokens import mint
 NEW_KEY = "a newer master key, which has a comma in it"
 BOTH = {"master_key": NEW_KEY, "old_master_keys": MASTER_KEY}
 CHAIN = "{ receiptChain { length intact } }"
-
-
-@pytest.fixture
-async def site(postgres, tmp_path):
-    return await Site.create(postgres, tmp_path)
 
 
 def command(site, **options):

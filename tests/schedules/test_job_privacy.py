@@ -4,7 +4,7 @@ from zipfile import ZipFile
 
 import time_machine
 
-from tests.support.backups import Site, on
+from tests.support.backups import on
 from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase, execute, preview
 from tests.support.members import hire, new_key, put_back, remove
@@ -114,8 +114,7 @@ async def test_a_job_stops_once_its_client_has_no_key_unless_an_admin_takes_it_o
     assert [run["status"] for run in await settled(acme.admin, job)] == ["COMPLETED"]
 
 
-async def test_after_a_restore_jobs_still_fire_but_not_one_that_an_erasure_paused(postgres, tmp_path):
-    site = await Site.create(postgres, tmp_path)
+async def test_after_a_restore_jobs_still_fire_but_not_one_that_an_erasure_paused(site):
     async with site.serving() as server:
         acme = await server.new_org()
         plain, naming = await new_job(acme.client), await new_job(acme.client, prompt="Any news of Pell Varrow?")

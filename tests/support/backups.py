@@ -17,8 +17,13 @@ class Site:
     file: Path
 
     @classmethod
+    def at(cls, url, folder):
+        return cls(url, folder / "ledger.jsonl", folder / "backup")
+
+    @classmethod
     async def create(cls, postgres, folder):
-        return cls(await create_database(postgres), folder / "ledger.jsonl", folder / "backup")
+        """On an empty database, with an owner of its own."""
+        return cls.at(await create_database(postgres), folder)
 
     async def moved(self, postgres):
         """An empty database of another owner, with the same ledger."""

@@ -10,7 +10,6 @@ from argon2 import PasswordHasher
 from app.audit.sweeping import sweep_sessions
 from app.core.models import now
 from app.tenancy.signin import guard
-from tests.support.backups import Site
 from tests.support.client import ApiError, failure
 from tests.support.desk import audited
 from tests.support.erasure import erase
@@ -213,8 +212,7 @@ async def test_the_cookie_is_hidden_from_scripts_and_secure_under_tls(server, ac
     assert await cookie(Origin="http://127.0.0.1:1") == ""
 
 
-async def test_a_restore_brings_back_no_session_password_or_link(postgres, tmp_path):
-    site = await Site.create(postgres, tmp_path)
+async def test_a_restore_brings_back_no_session_password_or_link(site):
     async with site.serving() as server:
         acme = await server.new_org()
         joined = [await join(server, acme, name, f"{name}@acme.example") for name in ("ana", "ben", "cleo", "dov")]

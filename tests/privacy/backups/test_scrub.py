@@ -8,10 +8,17 @@ import time_machine
 from app.core.errors import OperatorError
 from app.core.models import now
 from app.privacy.backups.scrub import keep_scrubbing, scrub, scrub_if_due
+from tests.support.backups import Site
 from tests.support.client import eventually
 from tests.support.erasure import erase
 
 TIMES = "{ erasureReceipts(last: 9) { nodes { tablesScrubbedAt scrubbedAt } } }"
+
+
+@pytest.fixture
+async def site(postgres, tmp_path):
+    """With an owner of its own, who is granted more on the way."""
+    return await Site.create(postgres, tmp_path)
 
 
 async def test_a_scrub_is_recorded_only_as_far_as_it_went(site, postgres, monkeypatch, logs):
