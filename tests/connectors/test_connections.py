@@ -4,7 +4,7 @@ import json
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from tests.support.backups import Site, on
+from tests.support.backups import on
 from tests.support.client import failure
 from tests.support.members import ORGANIZATION, hire, remove
 from tests.support.remote import run_remote
@@ -161,12 +161,12 @@ async def test_a_leavers_connections_are_flagged_to_be_reassigned_or_stopped(acm
     assert "paused" in (await failure(start(acme.admin, stopped))).message
 
 
-async def test_a_pause_a_removal_and_a_withdrawn_tool_hold_after_a_restore(postgres, tmp_path, remote):
+async def test_a_pause_a_removal_and_a_withdrawn_tool_hold_after_a_restore(site, remote):
     def lend(member, connection_id, *names):
         tools = [{"name": name} for name in names]
         return member.mutate("connectionToolsSet", "__typename", connectionId=connection_id, tools=tools)
 
-    site, remote.resources = await Site.create(postgres, tmp_path), {"doc://a": "Orla keeps bees."}
+    remote.resources = {"doc://a": "Orla keeps bees."}
     async with site.serving(outbound_allow=[remote.host]) as server:
         acme = await server.new_org()
         removed, paused = await feed(acme.admin, remote), await remote.connect(acme.admin)

@@ -55,7 +55,7 @@ async def test_a_last_line_may_be_torn_anywhere(tmp_path):
 
 async def test_other_line_ends_are_never_taken_for_a_torn_line(tmp_path):
     path, entries = tmp_path / "ledger", [new_entry(), new_entry()]
-    await ledger_at(path).append(entries)
+    await write(path, entries)
     whole = path.read_bytes()
 
     path.write_bytes(whole.replace(b"\n", b"\r\n"))

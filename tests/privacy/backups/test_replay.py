@@ -153,9 +153,9 @@ async def test_a_copied_database_loses_every_alias_and_keeps_the_namesake(site, 
             request = {"kind": "ERASURE", "subject": {"identifiers": [name]}, "note": note}
             newest = await acme.admin.mutate("privacyRequestCreate", "request { id }", **request)
         access = await register(acme.admin, "ACCESS", identifiers=["pv@example.com"], note="Wants a copy")
-        [(name,)] = await server.sql("SELECT current_database()::text")
+        [(name, owner)] = await server.sql("SELECT current_database()::text, session_user::text")
     superuser = await asyncpg.connect(postgres)
-    await superuser.execute(f"CREATE DATABASE {name}_copy TEMPLATE {name} OWNER {name}")  # page for page
+    await superuser.execute(f"CREATE DATABASE {name}_copy TEMPLATE {name} OWNER {owner}")  # page for page
     await superuser.close()
     async with site.serving() as server:
         acme = on(server, acme)
