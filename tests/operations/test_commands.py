@@ -7,12 +7,12 @@ import re
 from tests.support.client import eventually, failure
 from tests.support.erasure import erase
 from tests.support.metrics import scrape
-from tests.support.process import forgetwell, free_port, serve_process
+from tests.support.process import forgetwell, free_port, serve_process, start_process
 
 VIEWER = "{ viewer { member { isAdmin } } }"
 
 
-async def test_an_operator_watches_checks_rotates_and_recovers_beside_two_processes(tmp_path):
+async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_processes(tmp_path):
     data, port = tmp_path / "data", free_port()
 
     async def run(*arguments):
@@ -23,11 +23,16 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_two_proces
     async def both_are_up():
         return (await scrape(port))("process_up") == 2
 
-    async with serve_process(data, "--workers", 2, metrics_port=port) as served:
+    async with (
+        serve_process(data, "--workers", 2, metrics_port=port) as served,
+        start_process(data, command="worker", metrics_port=(workers_port := free_port())) as worker,
+    ):
         client, admin, first_key = served.client(), served.client(served.admin_key), (data / "master.key").read_text()
         await client.add("ada", "Ada keeps bees.")
         old_receipt = await erase(admin, endUserRef="bob")
         await eventually(both_are_up, 120)
+        await worker.printed("is running jobs")
+        assert (await scrape(workers_port))("database_up") == 1
 
         await asyncio.gather(run("rotate", "master-key"), run("rotate", "receipt-key"))
 

@@ -3,6 +3,7 @@ import logging
 import re
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -73,6 +74,15 @@ async def test_requests_errors_model_calls_and_erasures_are_counted(server, acme
     assert grown("job_seconds_count", kind="embed_backlog", outcome="OK") >= 1
     assert (after("database_up"), after("embedder_loaded"), after("pool_connections_max")) == (1, 1, 16)
     assert after("process_resident_memory_bytes", process="0") > 0
+
+
+async def test_the_docs_list_every_metric_and_alert_on_none_that_is_missing(port):
+    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+
+    served = set(re.findall(r"# TYPE forgetwell_(\w+)", (await scrape(port)).text))
+
+    assert [name for name in served if not re.search(rf"`(forgetwell_)?{name}`", page)] == []
+    assert {name.removesuffix("_bucket") for name in re.findall(r"forgetwell_(\w+)", page)} <= served
 
 
 async def test_backlogs_show_and_a_failing_job_logs_its_ids(server, acme, provider, port, logs, monkeypatch):

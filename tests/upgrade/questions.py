@@ -42,6 +42,14 @@ def steady(kept, asked_again):
     return kept if kept == asked_again else VARIES
 
 
+def differences(kept, found, path=""):
+    if isinstance(kept, list) and isinstance(found, list) and len(kept) == len(found):
+        kept, found = dict(enumerate(kept)), dict(enumerate(found))
+    if isinstance(kept, dict) and isinstance(found, dict) and kept.keys() == found.keys():
+        return [each for name in kept for each in differences(kept[name], found[name], f"{path}/{name}")]
+    return [] if kept in (found, VARIES) else [f"{path}: {kept!r} became {found!r}"]
+
+
 def _fields(kind, depth):
     for name, field in kind.fields.items():
         inner = get_named_type(field.type)

@@ -1,6 +1,7 @@
 """Every format that was ever released opens whole, as a database left in place and as a backup."""
 
 import json
+import re
 from contextlib import asynccontextmanager
 from datetime import datetime
 from urllib.parse import urlsplit
@@ -17,9 +18,12 @@ from tests.support.client import eventually
 from tests.support.erasure import erase
 from tests.support.server import Org, as_superuser
 from tests.upgrade.data_set import DataSet, count_rows, find_empty_tables, run_program
-from tests.upgrade.questions import ask, steady
+from tests.upgrade.questions import ask, differences
 
 CHAIN = "{ receiptChain { intact } }"
+CHANGED_ON_PURPOSE = {
+    r"/con_\w+/url: '([^']+)/mcp' became '\1'": "After 0005: a connection's path may hold a secret, and is not shown.",
+}
 
 
 @asynccontextmanager
@@ -79,8 +83,8 @@ async def assert_it_reads_as_it_did(server, org, notes):
         rows = await count_rows(driver, org.id)
     assert {table: rows.get(table, count) for table, count in notes["rows"].items()} == notes["rows"]
     await server.dump(org)  # opens each sealed value
-    for question, answer in notes["answers"].items():
-        assert steady(answer, found := await ask(org.admin, question)) == answer, found
+    changed = differences([*notes["answers"].values()], [await ask(org.admin, each) for each in notes["answers"]])
+    assert [each for each in changed if not any(re.search(meant, each) for meant in CHANGED_ON_PURPOSE)] == []
 
 
 async def assert_it_goes_on(server, main, other, notes):
