@@ -139,7 +139,7 @@ def _near(text: str, cue: re.Match[str]) -> Iterator[tuple[int, int]]:
         words[-1] = whole.span()
     before = _BEFORE_CUE.search(text, max(cue.start() - _REACH, 0), cue.start())
     for start, stop in (_trimmed(text, *span) for span in [*words[:10], *([before.span(1)] if before else [])]):
-        word = text[start:stop]
+        word = text[start : min(stop, start + 2 * _REACH)]
         is_code = _CODE.search(word.rstrip("!")) and not _DATE.fullmatch(word) and "://" not in word
         # "Key" and "token" mean many things, so only a long value with a digit counts beside them.
         if is_code and (len(word) >= 16 and re.search(r"\d", word) if cue["weak"] else len(word) >= 3):
