@@ -15,6 +15,7 @@ import uvloop
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from app.api.sse import ENDLESS
+from app.core.collector import stop_collecting_modules
 from app.core.context import Runtime
 from app.core.ledger.sharing import sharing_the_ledger
 from app.core.logs import configure_logging, log
@@ -167,5 +168,6 @@ def _serve_too(settings: Settings, url: str, listener: socket.socket, link: Conn
             asyncio.get_running_loop().add_reader(parent.sentinel, server.handle_exit, signal.SIGTERM, None)
             await server.serve_until_signalled(listener)
 
+    stop_collecting_modules()
     configure_logging(settings.log_level)
     uvloop.run(run())

@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from importlib import import_module
 from typing import Any
 
+from app.core.collector import stop_collecting_modules
 from app.core.postgres.cluster import database_url, existing_database_url
 from app.core.signals import exit_now, on_stop_signal
 from app.listener import listen
@@ -50,9 +51,6 @@ async def _importing_meanwhile(database: AbstractAsyncContextManager[str]) -> As
 
 
 def _import_for_good(module: str) -> None:
-    """Modules never become garbage, so the collector need not walk them: neither now, nor in mid-request."""
     gc.disable()
     import_module(module)
-    gc.freeze()
-    gc.set_threshold(20_000)  # by default it would interrupt every few requests
-    gc.enable()
+    stop_collecting_modules()

@@ -73,7 +73,7 @@ class Worker:
                 await manager.run(
                     heartbeat_timeout=ORPHANED_AFTER,
                     log_aggregation_interval=timedelta(),
-                    dequeue_timeout=ORPHANED_AFTER / 2,
+                    dequeue_timeout=ORPHANED_AFTER / 2,  # under 8 s: a job that is further off sends no notice
                 )
         finally:
             chores.cancel()
