@@ -1,8 +1,8 @@
 """Who is calling, on any transport, and whether they still may."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, invalid
 from app.core.logs import log_under
 from app.core.models import now
-from app.core.rooms import Place, Rooms
+from app.core.rooms import Rooms
 from app.tenancy.keys import authenticate
 from app.tenancy.scope import check_ref
 from app.tenancy.signin.sessions import authenticate_session
@@ -74,10 +74,10 @@ class Credentials:
         return Context(runtime, caller)
 
 
-def make_room(request: Request, ctx: Context) -> Place:
-    """Counts a request as under way, until the block that it opens ends."""
-    place = request.scope[_PLACE] = ctx.use(Rooms).requests.enter(ctx.caller)
-    return place
+@contextmanager
+def make_room(request: Request, ctx: Context) -> Iterator[None]:
+    with ctx.use(Rooms).serving(ctx.caller) as request.scope[_PLACE]:
+        yield
 
 
 def weigh_body(request: Request, size: int) -> None:

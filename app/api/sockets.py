@@ -150,7 +150,7 @@ class Socket:
         last: dict[str, Any] = {"type": "complete"}
         try:
             ctx = await self._credentials.admit(self._runtime)
-            with ctx.use(Rooms).requests.enter(ctx.caller):
+            with ctx.use(Rooms).serving(ctx.caller):
                 operation = await Operation.prepare(ctx.limits, Parameters.of(payload))
                 if not operation.is_subscription:
                     await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx)))

@@ -32,7 +32,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from app.core.database import Tx
 from app.core.models import TenantRow, new_id, now
-from app.core.pacing import paced
+from app.core.pacing import give_way, paced
 
 ROWS_PER_TRIP = 64
 """asyncpg encodes a whole batch without giving other tasks a turn."""
@@ -100,6 +100,7 @@ class Prepared:
     async def run_many(self, tx: Tx, each: Iterable[Mapping[str, Any]], per_trip: int = ROWS_PER_TRIP) -> None:
         rows = [self._arguments(given) async for given in paced(each)]
         for start in range(0, len(rows), per_trip):
+            await give_way()
             await tx.driver.executemany(self._compiled.string, rows[start : start + per_trip])
 
 

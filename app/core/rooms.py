@@ -5,11 +5,14 @@ only those who hold more than an equal part are refused, so the overload falls o
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 from uuid import UUID
 
 from app.core.caller import Caller
 from app.core.errors import AppError, ErrorCode
+from app.core.pacing import Work
 from app.settings import PREFIX, Settings
 
 REQUEST_BYTES = 2**17
@@ -80,6 +83,11 @@ class Rooms:
         self.requests = Room(settings, "max_requests_mb", "requests under way", unit=2**20, least=REQUEST_BYTES)
         self.streams = Room(settings, "max_streams", "sockets and subscriptions open")
         self.runs = Room(settings, "max_runs_at_once", "runs under way")
+
+    @contextmanager
+    def serving(self, caller: Caller) -> Iterator[Place]:
+        with self.requests.enter(caller) as place, Work(caller.org_id, is_request=True):
+            yield place
 
 
 def _is_over(others: int, wanted: int, limit: int) -> bool:

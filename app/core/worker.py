@@ -21,6 +21,7 @@ from app.core.context import Context, Runtime
 from app.core.errors import AppError
 from app.core.jobs import JOBS, decode_payload
 from app.core.logs import log, log_under
+from app.core.pacing import Work
 
 MAX_RETRY_SECONDS = 60
 ORPHANED_AFTER = timedelta(seconds=10)
@@ -101,6 +102,6 @@ class Worker:
 
     async def _run(self, queued: pgqueuer.Job) -> None:
         org_id, row_id = decode_payload(queued.payload or b"")
-        with metrics.timed(metrics.JOB_ATTEMPTS, queued.entrypoint):
+        with metrics.timed(metrics.JOB_ATTEMPTS, queued.entrypoint), Work(org_id, is_request=False):
             if caller := await self._find_caller(self._runtime, org_id):
                 await JOBS[queued.entrypoint].run(Context(self._runtime, caller, queued.attempts), row_id)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 from app.core.ciphers import OrgKeys
@@ -31,7 +32,7 @@ class Archive:
 
     def start(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """Anything that touches the export runs here, one thing at a time."""
-        return self._loop.run_in_executor(self._thread, work)
+        return self._loop.run_in_executor(self._thread, copy_context().run, work)
 
     def open_export(self) -> Export:
         return Export(

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from copy import copy
 from functools import partial
 from itertools import chain, islice
@@ -21,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from app.core.pacing import give_way_in_thread
 from app.core.turns import Turns
 from app.inference.fillers import Fillers
 from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
@@ -112,9 +114,13 @@ class LocalEmbedder:
         remaining = enumerate(items)
         results: dict[int, Result] = {}
 
+        def politely(item: Item) -> Result:
+            give_way_in_thread()
+            return work(item)
+
         async def feed() -> None:
             for position, item in remaining:
-                results[position] = await self._run(self._documents, work, item)
+                results[position] = await self._run(self._documents, partial(copy_context().run, politely), item)
 
         await asyncio.gather(*(feed() for _ in range(min(2 * self._cores, len(items)))))
         return [results[position] for position in range(len(items))]
