@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "FORGETWELL_"
@@ -34,6 +34,13 @@ CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trim(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A file of variables that was saved on Windows ends each value with a carriage return."""
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
 
     # Storage
     data_dir: FullPath = Field(default_factory=lambda: platformdirs.user_data_path("forgetwell"))

@@ -182,6 +182,14 @@ async def test_file_names_are_safe_to_unpack_anywhere(acme):
     assert all(re.fullmatch(r"files/fil_\w+-([\w .]*\w)?", path) and len(path.encode()) < 200 for path in paths)
 
 
+async def test_a_review_may_name_more_records_than_a_request_may_write(acme, others):
+    released = [others["conversation"]["id"]] * 1_001
+
+    assert await export(acme.admin, review={"releaseIds": released}, **PELL)
+    error = await failure(export(acme.admin, review={"releaseIds": released * 100}, **PELL))
+    assert error.extensions["limit"] == "FORGETWELL_MAX_REVIEWED_RECORDS"
+
+
 async def test_a_mistaken_review_is_refused(acme, globex, others):
     [foreign] = await globex.client.add("pell-1", "Rows.")
     agent = await acme.admin.call(
