@@ -1,8 +1,10 @@
 """The socket that the server listens on. Keys and content never cross a network in the clear."""
 
 import ipaddress
+import resource
 import socket
 import ssl
+from contextlib import suppress
 
 from app.core.errors import OperatorError
 from app.settings import Settings
@@ -12,6 +14,7 @@ BACKLOG = 2048
 
 def listen(settings: Settings, port: int, *, carries_secrets: bool = True) -> socket.socket:
     check_tls(settings)
+    _allow_many_connections()
     try:
         found = socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM)
         family, kind, protocol, _, address = min(found, key=lambda each: each[0])  # IPv4, if the name has both
@@ -31,6 +34,13 @@ def listen(settings: Settings, port: int, *, carries_secrets: bool = True) -> so
             f"Cannot listen on {settings.host}:{port} ({error.strerror}). Choose another --host or --port."
         ) from None
     return listener
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 open files is less than one organization's share of the streams."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS refuses its own hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def check_tls(settings: Settings) -> None:

@@ -56,6 +56,7 @@ class Close(Exception):
 
 class Socket:
     _credentials: Credentials
+    _latest_size: int
 
     def __init__(self, websocket: WebSocket) -> None:
         self._websocket = websocket
@@ -143,14 +144,15 @@ class Socket:
         except AppError as error:
             await self._send(type="error", id=id, payload=format_errors(error))
             return
-        self._wanted[id] = self._running.start(self._operate(id, payload))
+        self._wanted[id] = self._running.start(self._operate(id, payload, self._latest_size))
 
-    async def _operate(self, id: str, payload: dict[str, Any]) -> None:
+    async def _operate(self, id: str, payload: dict[str, Any], size: int) -> None:
         begin_request()
         last: dict[str, Any] = {"type": "complete"}
         try:
             ctx = await self._credentials.admit(self._runtime)
-            with ctx.use(Rooms).serving(ctx.caller):
+            with ctx.use(Rooms).serving(ctx.caller) as place:
+                place.grow_to(size)
                 operation = await Operation.prepare(ctx.limits, Parameters.of(payload))
                 if not operation.is_subscription:
                     await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx)))
@@ -169,8 +171,9 @@ class Socket:
             frame = await self._websocket.receive()
             if frame["type"] == "websocket.disconnect":
                 raise WebSocketDisconnect
+            self._latest_size = len(text := frame.get("text") or "")
             try:
-                message = read_json(frame.get("text") or "", "The message")
+                message = read_json(text, "The message")
             except AppError:
                 raise Close(Code.BAD_MESSAGE, "Send each message as JSON, in a text frame.") from None
             if not isinstance(message, dict) or not isinstance(message.get("payload"), dict | None):

@@ -75,7 +75,8 @@ async def test_more_keys_buy_no_more_room_on_any_transport(server, acme, globex)
 
 
 async def test_a_large_body_takes_more_room(server, acme):
-    async with under_way(server, acme.client, size=2 * REQUEST_BYTES):
+    async with open_socket(acme.client) as socket, under_way(server, acme.client, size=2 * REQUEST_BYTES):
+        assert (await failure(socket.call(PING, padding=" " * 2 * REQUEST_BYTES))).code == "RATE_LIMITED"
         assert await acme.client.call(PING)
         assert refusal(await acme.client.post(PING, padding=" " * 2 * REQUEST_BYTES)) == (429, "RATE_LIMITED")
     assert await acme.client.call(PING, padding=" " * REQUESTS * REQUEST_BYTES)

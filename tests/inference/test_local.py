@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -107,6 +108,16 @@ async def test_nobody_waits_for_another_callers_backlog(embedder: LocalEmbedder,
     await embedder.embed_documents(["One short note."])
 
     assert bulk.cancel(), "the backlog had already finished"
+
+
+async def test_a_question_does_not_wait_behind_another_organizations_flood(embedder: LocalEmbedder) -> None:
+    flooding, quiet = embedder.for_organization(uuid4()), embedder.for_organization(uuid4())
+    flood = [asyncio.create_task(flooding.embed_query(FILLER)) for _ in range(2_000)]
+    await asyncio.sleep(0)
+
+    await quiet.embed_query("Anything new?")
+
+    assert sum(task.cancel() for task in flood) > len(flood) / 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux schedules by thread")
