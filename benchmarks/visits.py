@@ -1,5 +1,6 @@
 """One end user's whole stay, from the first message to their erasure, with every answer checked."""
 
+import asyncio
 import io
 import json
 import zipfile
@@ -30,7 +31,9 @@ def expect(holds: object, what: str) -> None:
 
 
 class Visit:
-    def __init__(self, server: Server, ours: Forgetwell, *, by_name: bool) -> None:
+    def __init__(self, server: Server, ours: Forgetwell, desk: asyncio.Lock, *, by_name: bool) -> None:
+        """The organization's `desk` does one export or erasure at a time, as an erasure ends every export's link."""
+        self._desk = desk
         self._http, self._client, self._admin = server.http, ours.client, ours.admin
         self._user = f"visitor-{uuid4().hex}"
         self._name = f"Guest {uuid4().hex}"
@@ -91,13 +94,17 @@ class Visit:
         expect(done["messages"] == IMPORTED, "every message to be imported")
 
     async def export(self) -> None:
-        export = (await self._admin.call(EXPORT, token=await self._preview()))["export"]
-        with zipfile.ZipFile(io.BytesIO(await self._download(export["downloadUrl"]))) as archive:
+        async with self._desk:
+            export = (await self._admin.call(EXPORT, token=await self._preview()))["export"]
+            content = await self._download(export["downloadUrl"])
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             expect(any(self._latest.encode() in archive.read(name) for name in archive.namelist()), "a whole export")
 
     async def erase(self) -> None:
         order = {"previewToken": await self._preview(), "confirm": "ERASE", "includeNewMatches": True}
-        expect((await self._admin.call(ERASURE_EXECUTE, input=order))["receipt"]["complete"], "a complete erasure")
+        async with self._desk:
+            receipt = (await self._admin.call(ERASURE_EXECUTE, input=order))["receipt"]
+        expect(receipt["complete"], "a complete erasure")
         found = await self._client.call(RECALL, scope=self._scope, query=self._latest, limit=10)
         expect(not found["hits"], "nothing to be recalled after the erasure")
 

@@ -25,7 +25,7 @@ from benchmarks.stub_model import stub_model
 from benchmarks.visits import Visit
 
 ORGANIZATIONS, VISITORS_EACH = 3, 3
-STEPS_PER_SECOND = 30
+STEPS_PER_SECOND = 18
 WARM_UP_SHARE = 0.1
 STEP_SECONDS = 60
 FIFTHS = {4: "Last fifth", 0: "First", 1: "Second", 2: "Third", 3: "Fourth"}
@@ -35,7 +35,7 @@ HOOK = """mutation($url: String!) {
 }"""
 IN_DATABASE = {
     "Database connections": "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'",
-    "Jobs queued": "SELECT count(*) FROM pgqueuer",
+    "Jobs due": "SELECT count(*) FROM pgqueuer WHERE execute_after <= now()",
     "Memories stored": "SELECT count(*) FROM memories",
 }
 FAILED_UNSEEN = {
@@ -77,10 +77,10 @@ async def measure(bench: Bench) -> list[Row]:
     ):
         organizations = [await _set_up(server, url) for _ in range(ORGANIZATIONS)]
         log = Log(bench.soak_minutes * 60)
-        visitors = [(ours, place) for place, ours in enumerate(organizations * VISITORS_EACH)]
+        visitors = [(ours, asyncio.Lock()) for ours in organizations] * VISITORS_EACH
         await asyncio.gather(
             _keep_sampling(server, organizations[0].database_url, log),
-            *(_keep_visiting(server, ours, place, log) for ours, place in visitors),
+            *(_keep_visiting(server, ours, desk, place, log) for place, (ours, desk) in enumerate(visitors)),
         )
     for what, times in log.errors.most_common():
         print(f"{times} × {what}", file=sys.stderr)
@@ -103,12 +103,12 @@ async def _set_up(server: Server, model_url: str) -> Forgetwell:
     return ours
 
 
-async def _keep_visiting(server: Server, ours: Forgetwell, place: int, log: Log) -> None:
+async def _keep_visiting(server: Server, ours: Forgetwell, desk: asyncio.Lock, place: int, log: Log) -> None:
     """Each starts a little later than the last, or all would upload and erase together."""
     pause = ORGANIZATIONS * VISITORS_EACH / STEPS_PER_SECOND
     due = monotonic() + place * (7 * pause + 1 / STEPS_PER_SECOND)
     for number in count(place):
-        for step in Visit(server, ours, by_name=number % 3 == 0).steps():
+        for step in Visit(server, ours, desk, by_name=number % 3 == 0).steps():
             await asyncio.sleep(due - monotonic())
             if log.fifth > 4:
                 return
