@@ -10,13 +10,13 @@ from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
 from app.core.database import Database
-from app.core.keyring import open_keyring
+from app.core.fairness.rooms import Rooms
+from app.core.keys.keyring import open_keyring
+from app.core.keys.master_keys import MasterKeys
 from app.core.ledger.service import Ledger
-from app.core.master_keys import MasterKeys
 from app.core.migrate import migrate
 from app.core.outbound import Outbound
 from app.core.postgres.connections import check_pooler
-from app.core.rooms import Rooms
 from app.files.reader import Reader
 from app.inference.gateway import Gateway
 from app.inference.local import EmbedderUnavailable, LocalEmbedder

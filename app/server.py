@@ -14,8 +14,8 @@ from app.audit.meter import Meter
 from app.core.background import Background
 from app.core.bus import Bus
 from app.core.context import Runtime
-from app.core.keyring import Keyring
-from app.core.worker import Worker
+from app.core.keys.keyring import Keyring
+from app.core.queue.worker import Worker
 from app.memory.index_cache import IndexCache
 from app.privacy.backups.scrub import keep_scrubbing
 from app.privacy.erasure.organizations import keep_forgetting

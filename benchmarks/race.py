@@ -20,7 +20,7 @@ from uuid import UUID, uuid4
 import asyncpg
 from cryptography.exceptions import InvalidTag
 
-from app.core.ciphers import Cipher, OrgKeys, derive_key
+from app.core.keys.ciphers import Cipher, OrgKeys, derive_key
 
 ADD = "mutation($input: MemoryAddInput!) { memoryAdd(input: $input) { __typename } }"
 OBSERVE = "mutation($input: ObserveInput!) { observe(input: $input) { __typename } }"

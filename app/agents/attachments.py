@@ -6,11 +6,11 @@ from uuid import UUID
 from sqlalchemy import Select, and_, delete, exists, or_, select
 
 from app.agents.models import Attachment, Run
-from app.core.chores import chore
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import not_found
 from app.core.prepared import Inserter
+from app.core.queue.chores import chore
 from app.files.models import File
 from app.files.service import FILES, get_own_files
 from app.files.vision import check_describable, describe_image, needs_describing

@@ -19,10 +19,10 @@ from app.audit.webhooks import publish
 from app.core.bus import announce
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
-from app.core.json_text import mend_json
 from app.core.limits import Limits
 from app.core.models import now
 from app.core.prepared import Inserter
+from app.core.text.json_text import mend_json
 from app.inference.gateway import RequestedCall
 from app.tenancy.models import Agent
 

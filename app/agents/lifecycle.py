@@ -21,9 +21,9 @@ from app.conversations.models import Message
 from app.core.bus import announce
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
-from app.core.jobs import JOBS
 from app.core.models import TenantRow, new_id, now
 from app.core.prepared import Prepared, any_of, columns_of
+from app.core.queue.jobs import JOBS
 from app.core.registry import Store
 from app.files.models import File
 from app.memory.models import Memory

@@ -32,7 +32,7 @@ from app.core.failures import explain
 from app.core.logs import log_under
 from app.core.models import now
 from app.core.prepared import Inserter, Prepared, columns_of
-from app.core.words import count_tokens
+from app.core.text.words import count_tokens
 from app.inference.gateway import Gateway, Reply
 from app.memory.service import remember_messages
 from app.memory.spaces import open_space

@@ -24,10 +24,10 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx, narrowed
 from app.core.errors import AppError, ErrorCode
-from app.core.jobs import job
+from app.core.fairness.rooms import Rooms
 from app.core.models import now
 from app.core.prepared import Inserter, Prepared
-from app.core.rooms import Rooms
+from app.core.queue.jobs import job
 from app.inference.gateway import Capability, Gateway
 from app.tenancy.models import Agent, EndUser
 from app.tenancy.scope import Place, Scope, ensure_end_user, owned_within, resolve_scope

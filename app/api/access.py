@@ -14,9 +14,9 @@ from app.core.bus import Bus
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, invalid
+from app.core.fairness.rooms import Rooms
 from app.core.logs import log_under
 from app.core.models import now
-from app.core.rooms import Rooms
 from app.tenancy.keys import authenticate
 from app.tenancy.scope import check_ref
 from app.tenancy.signin.sessions import authenticate_session

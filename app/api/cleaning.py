@@ -6,7 +6,7 @@ from typing import Any
 import regex
 
 from app.core.errors import invalid
-from app.core.json_text import ESCAPES, mend_escape, mend_json
+from app.core.text.json_text import ESCAPES, mend_escape, mend_json
 
 _IN_GRAPHQL = regex.compile(rf'"""(?:[^"\\]++|\\"""|\\|"(?!""))*+(?:""")?|{ESCAPES}', regex.IGNORECASE)
 

@@ -10,7 +10,7 @@ from typing import Any
 from graphql import Executor, GraphQLObjectType, get_nullable_type, is_leaf_type, is_non_null_type
 
 from app.api.schema import schema
-from app.core.pacing import paced
+from app.core.fairness.pacing import paced
 
 _LONG_LIST_ITEMS = 100
 

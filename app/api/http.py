@@ -19,7 +19,7 @@ from app.api.sse import COMPLETE, EVENT_STREAM, EventStream, next_event
 from app.core.context import Context, Runtime
 from app.core.errors import RETRY_SECONDS, AppError, ErrorCode, invalid
 from app.core.failures import explain
-from app.core.rooms import Rooms
+from app.core.fairness.rooms import Rooms
 from app.tenancy.signin.service import Visitor
 
 JSON = "application/json"

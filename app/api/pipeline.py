@@ -20,10 +20,10 @@ from app.api.executor import FastExecutor
 from app.api.schema import schema
 from app.core.context import Context
 from app.core.errors import invalid
+from app.core.fairness.pacing import rest
+from app.core.fairness.rooms import Rooms
 from app.core.limits import Limits
 from app.core.metrics import OPERATIONS
-from app.core.pacing import rest
-from app.core.rooms import Rooms
 from app.tenancy.signin.service import Visitor
 
 Answer = dict[str, Any]

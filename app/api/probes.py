@@ -8,8 +8,8 @@ from starlette.routing import Route
 
 from app.core.bus import Bus
 from app.core.context import Runtime
-from app.core.keyring import Keyring
-from app.core.master_keys import WrongMasterKey
+from app.core.keys.keyring import Keyring
+from app.core.keys.master_keys import WrongMasterKey
 
 _PATIENCE_SECONDS = 3
 

@@ -9,7 +9,7 @@ from app.api.http import graphql_endpoint
 from app.api.mcp import endpoint as mcp
 from app.api.reference.page import reference_endpoint
 from app.api.sockets import socket_endpoint
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.settings import Settings
 
 

@@ -20,8 +20,8 @@ from app.api.pipeline import Answer, Operation, Parameters
 from app.core.background import Tasks
 from app.core.context import Runtime
 from app.core.errors import RETRY_SECONDS, AppError, ErrorCode
+from app.core.fairness.rooms import Rooms
 from app.core.logs import begin_request
-from app.core.rooms import Rooms
 from app.tenancy.tokens import is_token
 
 PROTOCOL = "graphql-transport-ws"

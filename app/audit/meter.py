@@ -20,10 +20,10 @@ from app.core.background import Tasks
 from app.core.caller import Caller
 from app.core.database import Database, Tx, is_outage
 from app.core.errors import AppError
+from app.core.fairness.pacing import paced
 from app.core.logs import log
 from app.core.models import new_id, now
-from app.core.pacing import paced
-from app.core.words import count_words
+from app.core.text.words import count_words
 
 FLUSH_SECONDS = 0.5
 BATCH_ROWS = 250

@@ -6,9 +6,9 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Select, delete, exists, select, text
 
 from app.audit.models import UsageRecord
-from app.core.chores import chore
 from app.core.context import Context, Runtime
 from app.core.models import now
+from app.core.queue.chores import chore
 from app.tenancy.models import ApiKey
 
 SETTLING = timedelta(days=7)

@@ -17,9 +17,9 @@ commands.add_typer(rotate, name="rotate")
 @rotate.command("master-key")
 def rotate_master_key() -> None:
     """Wrap every key under a new master key: one made in the data folder, or FORGETWELL_MASTER_KEY if that is set."""
-    from app.core import rotation
-    from app.core.keyring import Keyring
-    from app.core.master_keys import OLD_KEYS_FILE
+    from app.core.keys import rotation
+    from app.core.keys.keyring import Keyring
+    from app.core.keys.master_keys import OLD_KEYS_FILE
 
     async def run(runtime: "Runtime") -> None:
         print(f"The new master key wraps every key. Organizations: {await rotation.rotate_master_key(runtime):,}.")
@@ -37,7 +37,7 @@ def rotate_master_key() -> None:
 @rotate.command("receipt-key")
 def rotate_receipt_key() -> None:
     """Sign receipts with a new key. The old public keys stay published, so older receipts still verify."""
-    from app.core.rotation import rotate_signing_key
+    from app.core.keys.rotation import rotate_signing_key
 
     print(
         f"Receipts are now signed with the key {on_ledger(rotate_signing_key).kid}.\n"

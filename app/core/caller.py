@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Self
 from uuid import UUID
 
-from app.core.ciphers import OrgKeys
 from app.core.errors import AppError, ErrorCode
+from app.core.keys.ciphers import OrgKeys
 from app.core.registry import STORES
 
 

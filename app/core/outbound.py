@@ -20,7 +20,7 @@ import httpcore
 import httpx
 
 from app.core.errors import OperatorError, invalid
-from app.core.turns import Turns
+from app.core.fairness.turns import Turns
 from app.settings import PREFIX, Settings
 
 CONNECT_SECONDS = 5

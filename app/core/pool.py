@@ -18,8 +18,8 @@ from sqlalchemy import NullPool
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from app.core.background import Tasks
+from app.core.fairness.turns import Turns
 from app.core.postgres.connections import carries_prepared_statements
-from app.core.turns import Turns
 
 WAIT_SECONDS = 30
 

@@ -31,8 +31,8 @@ from sqlalchemy.dialects.postgresql.asyncpg import dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from app.core.database import Tx
+from app.core.fairness.pacing import give_way, paced
 from app.core.models import TenantRow, new_id, now
-from app.core.pacing import give_way, paced
 
 ROWS_PER_TRIP = 64
 """asyncpg encodes a whole batch without giving other tasks a turn."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import Dialect, LargeBinary, TypeDecorator
 
-from app.core.ciphers import OrgKeys
+from app.core.keys.ciphers import OrgKeys
 
 current_keys: ContextVar[OrgKeys] = ContextVar("current_keys")
 

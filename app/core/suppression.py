@@ -15,10 +15,10 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.caller import Caller
 from app.core.database import Tx
-from app.core.matching import HashedMatcher, Identifier
 from app.core.models import TenantRow, index
 from app.core.prepared import Inserter, Prepared
 from app.core.registry import Store
+from app.core.text.matching import HashedMatcher, Identifier
 
 REF = "ref"
 """The kind of a ref's suppression. The others have their identifier's."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from app.core.turns import Turns
+from app.core.fairness.turns import Turns
 from app.files.models import CHUNK_BYTES
 from app.files.reading import media
 from app.files.reading.passages import Passage

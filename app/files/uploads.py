@@ -10,9 +10,9 @@ from functools import partial
 
 from sqlalchemy import delete, select
 
-from app.core.chores import chore
 from app.core.context import Context
 from app.core.models import now
+from app.core.queue.chores import chore
 from app.files import service
 from app.files.chunks import Incoming, uploading
 from app.files.models import CHUNK_BYTES, File

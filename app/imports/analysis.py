@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from app.core.ciphers import OrgKeys
-from app.core.matching import HashedMatcher
-from app.core.pacing import share_interpreter
-from app.core.words import count_words
+from app.core.fairness.pacing import share_interpreter
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.matching import HashedMatcher
+from app.core.text.words import count_words
 from app.memory.ranking import terms_of, word_hashes
 
 _SHORT_CHARACTERS = 200

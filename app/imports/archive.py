@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from contextvars import copy_context
 from typing import TypeVar
 
-from app.core.ciphers import OrgKeys
 from app.core.context import Context
+from app.core.keys.ciphers import OrgKeys
 from app.files.chunks import Chunks
 from app.imports.models import Import, ImportChunk
 from app.imports.reading.export import Export

@@ -10,10 +10,10 @@ from itertools import islice
 from app.conversations.service import NewMessage
 from app.core.context import Context
 from app.core.errors import AppError
-from app.core.json_text import texts_in_json
-from app.core.pacing import share_interpreter
-from app.core.stretches import breaks_after, stretches
+from app.core.fairness.pacing import share_interpreter
 from app.core.suppression import Suppressions
+from app.core.text.json_text import texts_in_json
+from app.core.text.stretches import breaks_after, stretches
 from app.imports.analysis import Analysis, ItemTexts, Texts
 from app.imports.models import Import
 from app.imports.reading.export import Entry, Export

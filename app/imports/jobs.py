@@ -11,12 +11,12 @@ from uuid import UUID
 
 from sqlalchemy import delete, select
 
-from app.core.chores import chore
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
-from app.core.jobs import job
 from app.core.models import now
+from app.core.queue.chores import chore
+from app.core.queue.jobs import job
 from app.core.suppression import load_suppressions
 from app.imports.archive import open_archive
 from app.imports.batches import Batch, Batcher

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from app.core.ciphers import OrgKeys
 from app.core.errors import AppError, ErrorCode
+from app.core.keys.ciphers import OrgKeys
 from app.core.logs import log
 from app.core.offloading.parent import WorkerEnded, WorkerProcess
 from app.core.suppression import Suppressions

@@ -11,7 +11,7 @@ from app.conversations import bulk
 from app.conversations.models import Message
 from app.core.database import Tx
 from app.core.prepared import Inserter, Prepared, columns_of
-from app.core.words import count_words
+from app.core.text.words import count_words
 from app.imports.batches import Ready, ReadyMessage
 from app.imports.models import Import, ImportMark
 from app.imports.reading.items import Note, Reason, Thread

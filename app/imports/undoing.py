@@ -12,7 +12,7 @@ from app.conversations.models import Conversation, Message
 from app.core.bus import announce
 from app.core.context import Context
 from app.core.database import Tx, among
-from app.core.jobs import job
+from app.core.queue.jobs import job
 from app.imports.models import Import, ImportMark, ImportStatus
 from app.imports.service import end_import
 from app.memory.models import Memory

@@ -6,7 +6,7 @@ from typing import Any
 from app.audit.meter import new_record
 from app.audit.models import UsageKind
 from app.audit.origin import Origin
-from app.core.words import count_tokens, count_words
+from app.core.text.words import count_tokens, count_words
 from app.inference.bindings import Binding, Platform
 from app.inference.calls import Attempt, Call, T
 

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from sqlalchemy import Select, exists, select
 
-from app.core.chores import chore
 from app.core.context import Context, Runtime
 from app.core.logs import log
 from app.core.models import now
+from app.core.queue.chores import chore
 from app.inference.calls import ProviderError
 from app.inference.evidence import REFRESH_AFTER, Evidence, source_of
 from app.inference.gateway import Gateway

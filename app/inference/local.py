@@ -22,8 +22,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from app.core.pacing import give_way_in_thread
-from app.core.turns import Turns
+from app.core.fairness.pacing import give_way_in_thread
+from app.core.fairness.turns import Turns
 from app.inference.fillers import Fillers
 from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
 from app.settings import DEFAULT_EMBEDDER

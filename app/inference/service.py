@@ -9,10 +9,10 @@ from app.audit.spending import set_cap
 from app.core.audit_trail import AuditAction, record
 from app.core.database import Tx
 from app.core.errors import invalid
-from app.core.jobs import JOBS
 from app.core.ledger.changes import is_overtaken, lasting
 from app.core.ledger.models import LedgerEntry
 from app.core.models import now
+from app.core.queue.jobs import JOBS
 from app.inference.bindings import BindingError, CredentialScope, Platform, Prices
 from app.inference.budget import require_countable
 from app.inference.models import Capability, InferencePolicy, Provider, ProviderBinding

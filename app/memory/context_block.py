@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from app.core.errors import invalid
 from app.core.models import now
-from app.core.words import count_tokens
+from app.core.text.words import count_tokens
 from app.files.models import File
 from app.memory.models import Memory
 from app.memory.recall import Hit

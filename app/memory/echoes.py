@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from app.core.database import Tx
 from app.core.prepared import Prepared, any_of
-from app.core.words import words
+from app.core.text.words import words
 from app.memory.filters import MemoryFilter
 from app.memory.models import FactSource, Memory, MemoryKind
 from app.memory.ranking.dates import periods

@@ -18,14 +18,14 @@ from pgvector import HalfVector
 from sqlalchemy import Select, bindparam, case, func, null, or_, select, update
 
 from app.core.background import Background
-from app.core.chores import chore
 from app.core.context import Context, Runtime
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
-from app.core.jobs import job
 from app.core.logs import log
 from app.core.models import TenantRow
 from app.core.prepared import Prepared
+from app.core.queue.chores import chore
+from app.core.queue.jobs import job
 from app.inference.gateway import Embedder, Gateway, Origin
 from app.inference.jobs import model_setup
 from app.memory.models import Memory, Space

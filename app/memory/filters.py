@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import InstrumentedAttribute
 
-from app.core.ciphers import OrgKeys
 from app.core.database import Tx
 from app.core.errors import invalid
+from app.core.keys.ciphers import OrgKeys
 from app.memory.history import PRESENT, Moment
 from app.memory.models import Memory, MemoryKind
 from app.memory.spaces import list_spaces

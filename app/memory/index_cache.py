@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, Uuid, bindparam, case, func, select, true
 
 from app.core.database import Tx, among
+from app.core.fairness.pacing import paced
 from app.core.metrics import INDEX_LOOKUPS
-from app.core.pacing import paced
 from app.core.prepared import Prepared
 from app.memory.models import Memory, Space
 from app.memory.ranking import Entry, SpaceIndex

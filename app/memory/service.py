@@ -18,15 +18,15 @@ from app.conversations import service as conversations
 from app.conversations.models import Conversation, Message
 from app.conversations.service import NewMessage
 from app.core.bus import announce
-from app.core.ciphers import OrgKeys
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
-from app.core.jobs import JOBS
+from app.core.fairness.pacing import paced
+from app.core.keys.ciphers import OrgKeys
 from app.core.limits import Limits
 from app.core.models import now
-from app.core.pacing import paced
 from app.core.prepared import Inserter
-from app.core.words import normalize
+from app.core.queue.jobs import JOBS
+from app.core.text.words import normalize
 from app.memory import history, observers
 from app.memory.filters import hash_tags
 from app.memory.models import Memory, MemoryBatch, MemoryKind, Space

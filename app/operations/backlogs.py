@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import asyncpg
 
-from app.core.jobs import JOBS, decode_payload
+from app.core.queue.jobs import JOBS, decode_payload
 from app.memory.embedding import embed_backlog
 
 MOST_COUNTED_MEMORIES = 100_000

@@ -16,8 +16,8 @@ from app.core.audit_trail import AuditAction, record
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, invalid
-from app.core.jobs import job as queued
 from app.core.models import new_id, now
+from app.core.queue.jobs import job as queued
 from app.schedules.models import JobRun, PauseReason, ScheduledJob
 from app.schedules.timetable import Timetable
 from app.tenancy.models import ApiKey, EndUser, Member

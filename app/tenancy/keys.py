@@ -15,7 +15,7 @@ from app.core.caller import Caller
 from app.core.context import Runtime
 from app.core.database import Tx, among, narrowed
 from app.core.errors import AppError, ErrorCode, invalid
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
 from app.core.models import now

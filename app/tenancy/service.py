@@ -13,7 +13,7 @@ from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.database import Tx
 from app.core.errors import OperatorError, invalid
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
 from app.core.models import new_id, now

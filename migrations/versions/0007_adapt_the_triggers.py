@@ -7,7 +7,7 @@ down_revision = "0006"
 
 
 def upgrade():
-    # For `app.core.claiming`, which reads the queue by kind of job and organization.
+    # For `app.core.queue.claiming`, which reads the queue by kind of job and organization.
     op.execute("""
         CREATE INDEX pgqueuer_lines ON pgqueuer (entrypoint, (substring(payload FOR 16)), execute_after)
         WHERE status = 'queued'

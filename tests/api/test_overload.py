@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from app.core.rooms import REQUEST_BYTES, Rooms
+from app.core.fairness.rooms import REQUEST_BYTES, Rooms
 from tests.support.client import eventually, failure
 from tests.support.server import create_database, run_server
 from tests.support.streams import EVENTS, bare_socket, open_socket

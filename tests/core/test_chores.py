@@ -1,6 +1,6 @@
 from collections import Counter
 
-from app.core.chores import schedule_chores
+from app.core.queue.chores import schedule_chores
 from tests.support.client import eventually
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from app.core.jobs import JOBS, job
+from app.core.queue.jobs import JOBS, job
 from tests.support.client import eventually
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.ciphers import OrgKeys
 from app.core.errors import AppError
-from app.core.matching import HashedMatcher, Matcher, parse_identifiers
-from app.core.words import fold, words
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.matching import HashedMatcher, Matcher, parse_identifiers
+from app.core.text.words import fold, words
 
 KEYS = OrgKeys(UUID(int=1), b"a key")
 

@@ -3,8 +3,8 @@ from uuid import uuid4
 
 import pytest
 
-from app.core import pacing
-from app.core.pacing import HEAD_START_SECONDS, LOOK_SECONDS, Work
+from app.core.fairness import pacing
+from app.core.fairness.pacing import HEAD_START_SECONDS, LOOK_SECONDS, Work
 
 OURS, THEIRS = uuid4(), uuid4()
 

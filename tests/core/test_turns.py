@@ -2,7 +2,7 @@ import asyncio
 import random
 from collections import Counter
 
-from app.core.turns import Turns
+from app.core.fairness.turns import Turns
 
 
 async def test_owners_take_turns_however_many_each_has_waiting():

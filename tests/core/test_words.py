@@ -1,4 +1,4 @@
-from app.core.words import WORD, fold, words
+from app.core.text.words import WORD, fold, words
 
 
 def test_the_quick_path_for_plain_text_agrees_with_the_full_one():

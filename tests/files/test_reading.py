@@ -9,7 +9,7 @@ from docx.oxml import OxmlElement
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.core.matching import Matcher, parse_identifiers
+from app.core.text.matching import Matcher, parse_identifiers
 from app.files.reading.html import read_html
 from app.files.reading.mail import read_mail
 from app.files.reading.passages import passages_of

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.json_text import mend_json
+from app.core.text.json_text import mend_json
 from app.imports.reading import records
 from app.imports.reading.export import Export, check_start
 from app.settings import Settings

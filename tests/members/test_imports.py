@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import replace
 
-from app.core.jobs import JOBS
+from app.core.queue.jobs import JOBS
 from tests.support.exports import chunks, settled, start_import
 from tests.support.members import ORGANIZATION, change_team, remove
 

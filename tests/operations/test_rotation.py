@@ -6,11 +6,11 @@ from itertools import count
 import pytest
 from joserfc import jws
 
-from app.core import master_keys
 from app.core.errors import OperatorError
-from app.core.keyring import Keyring
-from app.core.master_keys import MasterKeys, WrongMasterKey
-from app.core.rotation import rotate_master_key, rotate_signing_key
+from app.core.keys import master_keys
+from app.core.keys.keyring import Keyring
+from app.core.keys.master_keys import MasterKeys, WrongMasterKey
+from app.core.keys.rotation import rotate_master_key, rotate_signing_key
 from app.privacy.receipts.verification import own_public_keys, verify_files
 from app.runtime import open_runtime
 from app.settings import Settings

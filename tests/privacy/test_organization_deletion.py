@@ -1,4 +1,4 @@
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.registry import STORES
 from app.memory.index_cache import IndexCache
 from app.tenancy.models import Organization

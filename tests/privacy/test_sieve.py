@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.json_text import texts_in_json
-from app.core.matching import Matcher, parse_identifiers
+from app.core.text.json_text import texts_in_json
+from app.core.text.matching import Matcher, parse_identifiers
 from app.privacy.search.sieve import Sieve
 
 IDENTIFIERS = ["Pell Varrow", "Søren", "Иван Йон", "김민수", "がわ", "कृष्णा", "สมชาย", "pv@example.com", "415 555 0100"]

@@ -16,7 +16,7 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import invalid, not_found
-from app.core.rooms import Rooms
+from app.core.fairness.rooms import Rooms
 from app.files.service import get_own_files
 from app.inference.gateway import Capability, Gateway
 from app.memory.spaces import lock_spaces

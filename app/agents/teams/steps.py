@@ -18,8 +18,8 @@ from app.core.bus import announce
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
-from app.core.jobs import job
 from app.core.models import now
+from app.core.queue.jobs import job
 from app.files.models import File
 from app.tenancy.models import Agent, EndUser
 from app.tenancy.scope import Scope, resolve_scope

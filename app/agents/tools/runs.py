@@ -10,8 +10,8 @@ from app.agents.models import ApprovalLevel, Run, RunStatus
 from app.agents.tools.base import Result, Tool
 from app.agents.turn import Turn
 from app.conversations.models import Message, Role
-from app.core.ciphers import OrgKeys
 from app.core.database import Tx
+from app.core.keys.ciphers import OrgKeys
 from app.core.models import now
 from app.memory.context_block import quote
 from app.memory.ranking import Entry, Question, SpaceIndex, rank, terms_of

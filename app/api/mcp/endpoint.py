@@ -16,7 +16,7 @@ from app.core.background import Background
 from app.core.context import Runtime
 from app.core.failures import explain
 from app.core.graphql import parse_optional_id
-from app.core.json_text import mend_json
+from app.core.text.json_text import mend_json
 from app.tenancy.models import Agent
 from app.tenancy.scope import Scope
 

@@ -20,10 +20,10 @@ from app.core.audit_trail import AuditAction, record
 from app.core.background import Background
 from app.core.context import Context
 from app.core.database import Tx
-from app.core.jobs import job
 from app.core.logs import log
 from app.core.models import new_id, now
 from app.core.prepared import Prepared, columns_of
+from app.core.queue.jobs import job
 from app.settings import Settings
 
 RETRY_DELAYS = [

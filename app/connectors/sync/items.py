@@ -11,10 +11,10 @@ from app.connectors.errors import Refused
 from app.connectors.results import ID_FIELDS, find_records
 from app.connectors.sync.sources import Source
 from app.core.errors import AppError
-from app.core.json_text import mended, texts_in_json
 from app.core.limits import Limits
 from app.core.models import now
-from app.core.stretches import stretches
+from app.core.text.json_text import mended, texts_in_json
+from app.core.text.stretches import stretches
 from app.files.reading.passages import PASSAGE_CHARACTERS
 
 _TITLES = ("title", "subject", "name")

@@ -23,8 +23,8 @@ from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError
 from app.core.failures import explain
-from app.core.jobs import job
 from app.core.models import new_id, now
+from app.core.queue.jobs import job
 from app.core.suppression import load_suppressions
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from app.connectors.results import decode, value_of
 from app.connectors.sync.items import Item, item_of, next_cursor, records_in
 from app.connectors.sync.sources import Source
 from app.core.context import Context
-from app.core.pacing import paced
+from app.core.fairness.pacing import paced
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -19,11 +19,11 @@ from app.connectors.sync.sources import Source, check_sources, sources_of
 from app.connectors.sync.target import choose_target
 from app.core.audit_trail import AuditAction
 from app.core.caller import Caller
-from app.core.chores import chore
 from app.core.context import Context
 from app.core.database import Tx, among, narrowed
 from app.core.errors import invalid
 from app.core.models import now
+from app.core.queue.chores import chore
 from app.memory.models import Memory
 from app.tenancy.models import Member
 from app.tenancy.scope import Scope

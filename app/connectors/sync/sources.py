@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from app.connectors.models import Connection
-from app.core.ciphers import OrgKeys
 from app.core.errors import invalid
+from app.core.keys.ciphers import OrgKeys
 from app.core.limits import Limits
 
 

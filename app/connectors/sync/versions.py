@@ -14,10 +14,10 @@ from app.connectors.models import Connection
 from app.connectors.sync.items import Item
 from app.connectors.sync.models import SyncEvent, SyncEventKind, SyncItem
 from app.core.database import Tx, among
+from app.core.fairness.pacing import paced
 from app.core.models import new_id, now
-from app.core.pacing import paced
 from app.core.prepared import Inserter
-from app.core.words import count_words
+from app.core.text.words import count_words
 from app.memory import history, observers
 from app.memory.models import FactSource, Memory, MemoryKind, Space, Supersession
 from app.memory.service import store_memories

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from app.connectors.errors import Refused
 from app.connectors.results import find_records, value_of
 from app.core.errors import AppError
-from app.core.json_text import mended, texts_in_json
 from app.core.limits import Limits
 from app.core.suppression import Suppressions
+from app.core.text.json_text import mended, texts_in_json
 
 if TYPE_CHECKING:
     from mcp_types import CallToolResult

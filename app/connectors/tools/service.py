@@ -15,9 +15,9 @@ from app.core.audit_trail import AuditAction, record
 from app.core.context import Context
 from app.core.database import Tx, among, grouped
 from app.core.errors import invalid
-from app.core.json_text import mended
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
+from app.core.text.json_text import mended
 from app.tenancy.models import Agent
 
 if TYPE_CHECKING:

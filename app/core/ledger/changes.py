@@ -20,12 +20,12 @@ from sqlalchemy import select
 
 from app.core.context import Context
 from app.core.database import Tx
-from app.core.jobs import job
 from app.core.ledger.lines import compact
 from app.core.ledger.models import LedgerEntry
 from app.core.ledger.service import Ledger
 from app.core.logs import log
 from app.core.prepared import Inserter
+from app.core.queue.jobs import job
 
 RETRY_AFTER = timedelta(seconds=10)
 

@@ -20,7 +20,7 @@ import platformdirs
 
 from app.core.database import Database
 from app.core.errors import OperatorError
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.ledger.file import LedgerFile
 from app.core.ledger.lines import Key, Lines
 from app.core.ledger.mirror import MirroredLedger

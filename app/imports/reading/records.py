@@ -10,8 +10,8 @@ from typing import IO, Any, NamedTuple
 import ijson
 import regex
 
-from app.core.json_text import mend_json
-from app.core.pacing import share_interpreter
+from app.core.fairness.pacing import share_interpreter
+from app.core.text.json_text import mend_json
 from app.files.reading.text import as_text
 from app.imports.reading.items import Reason
 

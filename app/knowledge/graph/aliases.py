@@ -5,9 +5,9 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.core.ciphers import OrgKeys
-from app.core.matching import PHONE_DIGITS
-from app.core.words import fold, is_unspaced, words
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.matching import PHONE_DIGITS
+from app.core.text.words import fold, is_unspaced, words
 from app.knowledge.graph.drafts import NewAlias
 from app.knowledge.graph.models import Alias, AliasKind, AliasOrigin, EntityKind
 

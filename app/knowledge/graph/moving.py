@@ -7,7 +7,7 @@ from uuid import UUID
 from sqlalchemy import delete, select, update
 
 from app.core.database import among
-from app.core.pacing import paced
+from app.core.fairness.pacing import paced
 from app.knowledge.graph.aliases import Spelling, respell
 from app.knowledge.graph.models import ROLES, Alias, AliasSource, Mention
 from app.knowledge.graph.resolution import Known

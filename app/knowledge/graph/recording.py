@@ -7,11 +7,11 @@ from uuid import UUID
 
 from sqlalchemy import delete, select
 
-from app.core.ciphers import OrgKeys
 from app.core.database import Tx, among
 from app.core.errors import not_found
-from app.core.pacing import paced
-from app.core.words import words
+from app.core.fairness.pacing import paced
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.words import words
 from app.knowledge.graph.aliases import Spelling, form_of, hash_alias
 from app.knowledge.graph.drafts import (
     EntityRef,

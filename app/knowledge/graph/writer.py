@@ -12,8 +12,8 @@ from sqlalchemy import ARRAY, LargeBinary, any_, literal, select
 
 from app.core.database import Tx, among
 from app.core.errors import not_found
+from app.core.fairness.pacing import paced
 from app.core.models import TenantRow, new_id
-from app.core.pacing import paced
 from app.core.prepared import Inserter
 from app.knowledge.graph.aliases import NAMES, Spelling, collect_aliases, hash_alias, hash_words
 from app.knowledge.graph.drafts import EntityRef, NewAlias, NewEntity

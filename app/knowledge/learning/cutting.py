@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from app.core.stretches import stretches
+from app.core.text.stretches import stretches
 from app.knowledge.learning.models import Voice
 
 MOST_PARTS = 20

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from app.core.words import words
+from app.core.text.words import words
 from app.memory.ranking.dates import Period, periods
 
 _COUNT = r"(?:\d{1,3}|a|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"

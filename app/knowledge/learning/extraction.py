@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
-from app.core.words import words
+from app.core.text.words import words
 from app.inference.gateway import Origin
 from app.knowledge.learning.asking import MAYBE_TEXT, NUMBER, TEXT, Question, Unreadable, many, object_of
 from app.knowledge.learning.dates import parse_date

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from sqlalchemy import select, update
 
-from app.core.ciphers import OrgKeys
 from app.core.database import Tx
-from app.core.words import words
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.words import words
 from app.knowledge.learning.models import Exchange, ExchangePart
 from app.knowledge.learning.transcript import Line
 from app.memory.models import FactSource, Memory

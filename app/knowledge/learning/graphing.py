@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from app.core.errors import AppError, invalid
 from app.core.limits import Limits
-from app.core.words import words
+from app.core.text.words import words
 from app.knowledge.graph.drafts import NewAlias, NewCommitment, NewEntity, NewRelationship, NewStatement, NewValue
 from app.knowledge.graph.models import EntityKind
 from app.knowledge.learning.dates import find_periods, parse_date, resolve_dates

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 
-from app.core.words import words
+from app.core.text.words import words
 from app.knowledge.learning.dates import find_periods, resolve_dates
 from app.knowledge.learning.extraction import Claim
 from app.knowledge.learning.models import Voice

@@ -12,8 +12,8 @@ from app.core.context import Context
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
-from app.core.jobs import job
 from app.core.models import now
+from app.core.queue.jobs import job
 from app.inference.calls import ProviderError
 from app.knowledge.learning.asking import Unreadable
 from app.knowledge.learning.extraction import extract

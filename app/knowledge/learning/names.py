@@ -2,7 +2,7 @@
 
 import regex
 
-from app.core.words import fold
+from app.core.text.words import fold
 from app.memory.ranking.stems import STOP_WORDS
 
 _NAME = r"\p{Lu}[\p{L}\p{M}]*+(?:[-'’]\p{L}{2,}+)*+(?:(?<=\b\p{Lu})\.)?"

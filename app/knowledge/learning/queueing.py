@@ -7,10 +7,10 @@ from sqlalchemy import select
 
 from app.conversations.models import Conversation, Message
 from app.core.database import Tx
-from app.core.jobs import JOBS
+from app.core.fairness.pacing import paced
 from app.core.models import new_id
-from app.core.pacing import paced
 from app.core.prepared import Inserter
+from app.core.queue.jobs import JOBS
 from app.files.models import File
 from app.knowledge.learning.cutting import Piece, cut
 from app.knowledge.learning.models import Exchange, ExchangePart, LearningStatus, Voice

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from app.core.context import Context
-from app.core.words import words
+from app.core.text.words import words
 from app.inference.gateway import Origin
 from app.knowledge.learning.asking import NUMBER, Question, Unreadable, object_of
 from app.knowledge.learning.grounding import Fact

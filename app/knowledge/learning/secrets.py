@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import regex
 
-from app.core.words import fold
+from app.core.text.words import fold
 
 HIDDEN = "[hidden]"
 

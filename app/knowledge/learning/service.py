@@ -10,7 +10,7 @@ from app.conversations.models import Message, Role
 from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx, narrowed
-from app.core.jobs import job
+from app.core.queue.jobs import job
 from app.inference.gateway import Capability, Gateway
 from app.knowledge.learning.models import UNDER_WAY, Exchange, ExchangePart, LearningStatus
 from app.knowledge.learning.queueing import queue_messages, queue_passages

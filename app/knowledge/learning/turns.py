@@ -8,11 +8,11 @@ from uuid import UUID
 
 from sqlalchemy import select, update
 
-from app.core.chores import chore
 from app.core.context import Context
 from app.core.database import Tx, among
-from app.core.jobs import JOBS, job
 from app.core.models import now
+from app.core.queue.chores import chore
+from app.core.queue.jobs import JOBS, job
 from app.knowledge.learning.models import UNDER_WAY, Exchange, LearningStatus
 from app.knowledge.learning.queueing import START_TURNS
 

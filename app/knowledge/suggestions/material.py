@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import select, true
 
 from app.core.database import Tx, among
-from app.core.words import words
+from app.core.text.words import words
 from app.knowledge.learning.secrets import hide_secrets
 from app.memory.models import Memory, MemoryKind, Space
 

@@ -9,7 +9,7 @@ import regex
 from sqlalchemy import ColumnElement, exists, select
 
 from app.core.database import Tx, among, grouped
-from app.core.words import words
+from app.core.text.words import words
 from app.knowledge.graph.aliases import best_first
 from app.knowledge.graph.models import ROLES, Alias, AnyStatement, Commitment, RecordedValue, Relationship
 from app.knowledge.learning.secrets import HIDDEN

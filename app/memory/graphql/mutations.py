@@ -10,8 +10,8 @@ from app.conversations import models as threads
 from app.conversations.graphql import Conversation, Message
 from app.conversations.models import Role
 from app.conversations.service import NewMessage
+from app.core.fairness.pacing import paced
 from app.core.graphql import Info, changes_in, described, parse_optional_id
-from app.core.pacing import paced
 from app.memory import metered, models, service
 from app.memory.graphql.types import Memory
 from app.tenancy.graphql.types import ScopeInput

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import filterfalse
 from typing import NamedTuple, Self
 
-from app.core.words import words
+from app.core.text.words import words
 from app.memory.ranking.dates import Period, periods
 from app.memory.ranking.stems import STOP_WORDS, character_pairs, stem
 from app.memory.ranking.terms import TermHash, Trait, date_markers, speaker_marker, text_marker

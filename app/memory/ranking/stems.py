@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 import Stemmer
 
-from app.core.words import is_unspaced
+from app.core.text.words import is_unspaced
 
 STOP_WORDS = frozenset(
     """a an the and or of to in on at for with by from as about is are was were be been being am do does did has have

@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import partial
 from itertools import chain
 
-from app.core.words import ByWord, words
+from app.core.text.words import ByWord, words
 from app.memory.ranking.dates import Period, periods
 from app.memory.ranking.stems import character_pairs, stem
 

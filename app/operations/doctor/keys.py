@@ -6,9 +6,9 @@ from contextlib import suppress
 import asyncpg
 
 from app.core.errors import AppError, OperatorError
-from app.core.keyring import Keyring, read_keyring
+from app.core.keys.keyring import Keyring, read_keyring
+from app.core.keys.master_keys import MasterKeys
 from app.core.ledger.service import Ledger, ledger_required, list_keys
-from app.core.master_keys import MasterKeys
 from app.core.postgres.catalog import find_signing_key
 from app.operations.backlogs import read_outbox
 from app.operations.doctor.database import require_schema

@@ -14,12 +14,12 @@ from app.core import fence
 from app.core.audit_trail import AuditAction, record
 from app.core.context import Context, Runtime
 from app.core.errors import OperatorError
+from app.core.keys.rotation import reconcile_signing_keys
 from app.core.ledger.changes import CHANGES
 from app.core.ledger.models import LedgerEntry
 from app.core.ledger.service import ORGANIZATION_DELETED, Ledger, ledger_required, list_keys
 from app.core.logs import log
 from app.core.registry import STORES
-from app.core.rotation import reconcile_signing_keys
 from app.privacy.erasure.lasting import ERASED, ErasureReplay
 from app.privacy.erasure.organizations import delete_organization
 from app.tenancy.keys import find_system_caller, lock_admin_keys

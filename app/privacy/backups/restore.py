@@ -16,15 +16,15 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from app.core.errors import OperatorError
-from app.core.keyring import Identity, Keyring, read_keyring
+from app.core.keys.keyring import Identity, Keyring, read_keyring
+from app.core.keys.master_keys import MasterKeys, WrongMasterKey
+from app.core.keys.rotation import copy_signing_keys, wrap_again
 from app.core.ledger.lines import Key
 from app.core.ledger.service import Ledger, ledger_required, list_keys
-from app.core.master_keys import MasterKeys, WrongMasterKey
 from app.core.migrate import run_migrations, upgrade, with_connection
 from app.core.postgres.archive import Backup, Manifest, open_backup
 from app.core.postgres.catalog import find_installation, find_signing_key, list_foreign_keys, list_tables
 from app.core.postgres.cluster import database_url
-from app.core.rotation import copy_signing_keys, wrap_again
 from app.settings import Settings
 
 LEAVING_SECONDS = 1

@@ -13,10 +13,10 @@ from functools import partial
 import asyncpg
 
 from app.core.errors import OperatorError
-from app.core.jobs import last_nightfall
 from app.core.logs import log
 from app.core.models import now
 from app.core.postgres.catalog import list_tables, long_session
+from app.core.queue.jobs import last_nightfall
 from app.settings import PREFIX, Settings
 
 ATTEMPTS = 5

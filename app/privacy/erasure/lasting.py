@@ -15,9 +15,9 @@ from sqlalchemy import delete, select
 from app.core.database import Tx
 from app.core.ledger.changes import note
 from app.core.ledger.models import LedgerEntry
-from app.core.matching import HashedMatcher
 from app.core.registry import STORES, Erasure, Store
 from app.core.suppression import Suppression, hash_erased_ref, suppress
+from app.core.text.matching import HashedMatcher
 from app.inference.transmissions import forget_transmissions
 from app.privacy.erasure.removal import remove
 from app.privacy.models import Preview, Receipt

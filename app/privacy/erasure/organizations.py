@@ -16,7 +16,7 @@ from app.core import fence
 from app.core.bus import Bus, announce
 from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, not_found
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.ledger.service import Ledger, deletion_of
 from app.core.logs import log
 from app.core.models import now

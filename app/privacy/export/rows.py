@@ -13,9 +13,9 @@ from uuid import UUID
 from sqlalchemy import ARRAY, JSON, Boolean, Column, Date, DateTime, Float, Integer, Numeric, String, Uuid
 
 from app.core.audit_trail import AuditEvent
-from app.core.ciphers import OrgKeys
 from app.core.context import Context
-from app.core.pacing import paced
+from app.core.fairness.pacing import paced
+from app.core.keys.ciphers import OrgKeys
 from app.core.registry import STORES, Erasure, Store
 from app.core.sealing import Sealed, SealedBytes
 from app.files.models import File

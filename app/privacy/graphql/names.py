@@ -6,7 +6,7 @@ from uuid import UUID
 import strawberry
 
 from app.core.graphql import about, described, publish_enum
-from app.core.matching import IdentifierKind
+from app.core.text.matching import IdentifierKind
 from app.knowledge.graph.models import Entity
 from app.privacy.people.identifiers import EXPLANATIONS, Choices, IdentifierReason, Listed
 from app.privacy.people.profiles import IdentifierOrigin

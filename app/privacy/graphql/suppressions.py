@@ -21,7 +21,7 @@ from app.core.graphql import (
     public_id,
     publish_enum,
 )
-from app.core.matching import IdentifierKind
+from app.core.text.matching import IdentifierKind
 from app.privacy.erasure.suppressions import lift_suppression, select_suppressions
 from app.privacy.graphql.previews import SubjectInput
 from app.privacy.models import Receipt

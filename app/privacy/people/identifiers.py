@@ -15,7 +15,7 @@ from uuid import UUID
 from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.limits import Limits
-from app.core.matching import Identifier, Matcher, parse_alias
+from app.core.text.matching import Identifier, Matcher, parse_alias
 from app.knowledge.graph.models import EntityKind
 from app.privacy.people.profiles import IdentifierOrigin, Name, Profile, find_bearers
 from app.privacy.people.resemblance import is_part_of, spells_the_name

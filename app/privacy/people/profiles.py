@@ -12,10 +12,10 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import aliased
 
 from app.core.database import Tx
-from app.core.matching import Identifier, IdentifierKind, Matcher, parse_alias
-from app.core.pacing import paced
+from app.core.fairness.pacing import paced
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure, Store
+from app.core.text.matching import Identifier, IdentifierKind, Matcher, parse_alias
 from app.knowledge.graph.aliases import best_first, hash_alias
 from app.knowledge.graph.models import Alias, AliasKind, AliasOrigin, AliasSource, Entity, EntityKind, Mention
 from app.privacy.search.scan import Scan

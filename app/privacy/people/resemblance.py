@@ -3,8 +3,8 @@
 import string
 from collections.abc import Iterable
 
-from app.core.matching import Identifier, IdentifierKind
-from app.core.words import is_unspaced, words
+from app.core.text.matching import Identifier, IdentifierKind
+from app.core.text.words import is_unspaced, words
 
 MIN_LOGIN_LETTERS = 6
 """A shorter initial and surname is too often a word, as `S. Tone` is."""

@@ -13,10 +13,10 @@ from app.core.caller import Caller
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid, not_found
 from app.core.limits import Limits
-from app.core.matching import Identifier, Matcher, parse_alias, parse_identifiers
 from app.core.prepared import Prepared
 from app.core.registry import Erasure, Store
 from app.core.suppression import hash_erased_ref
+from app.core.text.matching import Identifier, Matcher, parse_alias, parse_identifiers
 from app.knowledge.graph.models import Entity
 from app.privacy.people.members import find_request_logs
 from app.privacy.search.reach import Reach, find_reach

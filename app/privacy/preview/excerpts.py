@@ -10,9 +10,9 @@ from uuid import UUID
 import regex
 
 from app.core.database import Tx
-from app.core.matching import Matcher
 from app.core.registry import Store
-from app.core.words import SPACED_WORD, WORD
+from app.core.text.matching import Matcher
+from app.core.text.words import SPACED_WORD, WORD
 from app.privacy.search.scan import select_content, texts_of
 
 EXCERPT_CHARACTERS = 240

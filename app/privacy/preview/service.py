@@ -15,13 +15,13 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, not_found
-from app.core.expiry import expire_rows
-from app.core.matching import HashedMatcher
 from app.core.models import now
 from app.core.paging import Page, Window
 from app.core.prepared import Inserter, Prepared
+from app.core.queue.expiry import expire_rows
 from app.core.registry import STORES, Store
 from app.core.suppression import Suppression
+from app.core.text.matching import HashedMatcher
 from app.privacy.models import PREVIEW_LIFETIME, Preview
 from app.privacy.people.identifiers import Choices
 from app.privacy.people.subject import Subject

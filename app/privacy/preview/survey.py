@@ -9,9 +9,9 @@ from uuid import UUID
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
-from app.core.matching import Identifier, Matcher
-from app.core.pacing import paced
+from app.core.fairness.pacing import paced
 from app.core.registry import Erasure, Store
+from app.core.text.matching import Identifier, Matcher
 from app.knowledge.graph.models import EntityKind
 from app.privacy.people.identifiers import Choices, Listed, Reason, list_identifiers
 from app.privacy.people.profiles import IdentifierOrigin, Profile, find_profile_ids, load_profiles, matched_ids

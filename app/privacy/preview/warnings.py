@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import combinations
 
-from app.core.matching import IdentifierKind
+from app.core.text.matching import IdentifierKind
 from app.privacy.people.identifiers import EXPLANATIONS, Listed, Reason
 from app.privacy.people.profiles import Profile
 from app.privacy.preview.survey import EntityMatch, Found, Survey

@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.core.context import Context
 from app.core.database import Tx
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.ledger.changes import lasting, note
 from app.core.ledger.models import LedgerEntry
 from app.core.models import new_id, now

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from app.core.context import Context
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.privacy.models import Receipt
 from app.privacy.pages import hash_page, load_template
 from app.privacy.receipts.signing import hash_of, read_claims, sign

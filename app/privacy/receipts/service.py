@@ -13,7 +13,7 @@ from app.core.caller import Caller
 from app.core.context import Context
 from app.core.database import Tx, narrowed
 from app.core.errors import invalid
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.registry import STORES, Store
 from app.inference.transmissions import stand_in_id
 from app.privacy.models import Preview, Receipt, ReceiptKind

@@ -31,8 +31,8 @@ def read_file(path: Path) -> str:
 
 async def own_public_keys(settings: Settings) -> str:
     # Imported here, because checking against a saved key set needs no database.
-    from app.core.keyring import read_keyring
-    from app.core.master_keys import MasterKeys
+    from app.core.keys.keyring import read_keyring
+    from app.core.keys.master_keys import MasterKeys
     from app.core.postgres.catalog import long_session
     from app.core.postgres.cluster import database_url
 

@@ -16,7 +16,7 @@ from sqlalchemy import select
 
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode, invalid
-from app.core.matching import Matcher
+from app.core.text.matching import Matcher
 from app.privacy.people.profiles import load_profiles
 from app.privacy.people.subject import Subject
 from app.privacy.requests.closing import IS_OPEN

@@ -12,11 +12,11 @@ from app.connectors.sync.versions import release_taught
 from app.conversations.models import Message
 from app.core.audit_trail import AuditAction, record
 from app.core.caller import Caller
-from app.core.chores import chore
 from app.core.context import Context, Runtime
 from app.core.database import Tx
-from app.core.jobs import job, last_nightfall
 from app.core.models import now
+from app.core.queue.chores import chore
+from app.core.queue.jobs import job, last_nightfall
 from app.core.registry import Store
 from app.core.retention import RetentionType
 from app.inference.transmissions import prune_transmissions

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from app.core.ciphers import OrgKeys
 from app.core.database import Tx
-from app.core.json_text import texts_in_json
-from app.core.matching import Matcher
+from app.core.fairness.turns import Turns
+from app.core.keys.ciphers import OrgKeys
 from app.core.registry import STORES, Erasure, Store
 from app.core.sealing import Sealed, SealedJson
-from app.core.turns import Turns
+from app.core.text.json_text import texts_in_json
+from app.core.text.matching import Matcher
 from app.privacy.search.searchers import Searchers
 from app.privacy.search.searching import Batch, Findings, Search, has_rows
 

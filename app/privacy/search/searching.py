@@ -6,9 +6,9 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from app.core.ciphers import OrgKeys
-from app.core.json_text import texts_in_json
-from app.core.matching import Identifier, Matcher
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.json_text import texts_in_json
+from app.core.text.matching import Identifier, Matcher
 from app.privacy.search.sieve import Sieve
 
 _COPY_SIGNATURE, _COPY_HEADER_BYTES, _COPY_TRAILER_BYTES = b"PGCOPY\n", 19, 2

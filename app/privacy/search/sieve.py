@@ -12,8 +12,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from app.core.matching import ESCAPE_SIGNS, Identifier, IdentifierKind, unescaped
-from app.core.words import fold, words
+from app.core.text.matching import ESCAPE_SIGNS, Identifier, IdentifierKind, unescaped
+from app.core.text.words import fold, words
 
 MOST_REPLACEMENTS = 64
 """Each is a pass over the batch. Past this many, as in Korean, the matcher is quicker."""

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from app.core.context import Runtime
 from app.core.errors import AppError, ErrorCode
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.models import new_id, now
 
 _LOCK = 0x46570020

@@ -7,7 +7,7 @@ from uuid import UUID
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from app.core.turns import Turns
+from app.core.fairness.turns import Turns
 
 _HASHES_AT_ONCE = 2
 _hasher = PasswordHasher(parallelism=1)  # one core and 64 MB each

@@ -5,8 +5,8 @@ from email.utils import format_datetime
 import pytest
 import time_machine
 
-from app.core.expiry import expire_rows
 from app.core.models import now
+from app.core.queue.expiry import expire_rows
 from tests.support.client import failure
 from tests.support.erasure import erase
 

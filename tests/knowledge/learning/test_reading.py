@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.core.stretches import stretches
+from app.core.text.stretches import stretches
 from app.knowledge.learning.dates import resolve_dates
 from app.knowledge.learning.extraction import read_claims
 from app.knowledge.learning.names import find_names

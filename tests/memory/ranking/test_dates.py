@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.core.words import words
+from app.core.text.words import words
 from app.memory.ranking.dates import Period, periods
 
 WEDNESDAY = date(2024, 3, 13)

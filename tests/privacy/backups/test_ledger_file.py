@@ -5,7 +5,7 @@ from uuid import uuid4
 import pytest
 
 from app.core.errors import OperatorError
-from app.core.keyring import Keyring
+from app.core.keys.keyring import Keyring
 from app.core.ledger.file import LedgerFile
 from app.core.ledger.lines import Lines, key_of
 from app.core.ledger.service import Ledger, deletion_of

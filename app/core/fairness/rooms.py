@@ -12,7 +12,7 @@ from uuid import UUID
 
 from app.core.caller import Caller
 from app.core.errors import AppError, ErrorCode
-from app.core.pacing import Work
+from app.core.fairness.pacing import Work
 from app.settings import PREFIX, Settings
 
 REQUEST_BYTES = 2**17

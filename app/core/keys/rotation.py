@@ -14,12 +14,12 @@ from joserfc.jwk import OKPKey
 from app.core.bus import announce
 from app.core.context import Runtime
 from app.core.errors import OperatorError
-from app.core.keyring import LEDGER, ROTATION_LOCK, SIGNING, Keyring
+from app.core.keys.keyring import LEDGER, ROTATION_LOCK, SIGNING, Keyring
+from app.core.keys.master_keys import HOW_TO_MAKE_ONE
 from app.core.ledger.lines import Key, compact, key_of
 from app.core.ledger.models import LedgerEntry
 from app.core.ledger.service import Ledger, ledger_required
 from app.core.logs import log
-from app.core.master_keys import HOW_TO_MAKE_ONE
 from app.core.models import now
 
 _LOCK = f"SELECT pg_advisory_xact_lock({ROTATION_LOCK})"

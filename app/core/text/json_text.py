@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from app.core.name_fields import full_names
+from app.core.text.name_fields import full_names
 
 ESCAPES = r"\\(?:(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w)(*SKIP)(*FAIL)|(?P<nul>u0000|u\{0+\})|(?P<half>ud[89a-f][0-9a-f]{2}))"
 """JSON and GraphQL spell these alike. Whole pairs and escaped backslashes match first, and are passed over."""

@@ -15,10 +15,10 @@ from urllib.parse import unquote
 
 import regex
 
-from app.core.ciphers import OrgKeys
 from app.core.errors import invalid
-from app.core.name_fields import full_names, turned_names, without_keys
-from app.core.words import SPACED_WORD, WORD, ByWord, fold, folded_words, is_unspaced
+from app.core.keys.ciphers import OrgKeys
+from app.core.text.name_fields import full_names, turned_names, without_keys
+from app.core.text.words import SPACED_WORD, WORD, ByWord, fold, folded_words, is_unspaced
 
 MIN_NAME_CHARACTERS = 3
 PHONE_DIGITS = range(7, 18)

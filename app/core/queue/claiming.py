@@ -16,7 +16,7 @@ from cachetools import LRUCache
 from pgqueuer import Queries, QueueManager
 from pgqueuer.db import AsyncpgDriver
 
-from app.core.jobs import JOBS
+from app.core.queue.jobs import JOBS
 
 MAX_RUNNING_JOBS = 256
 MAX_ORGANIZATION_JOBS = 64

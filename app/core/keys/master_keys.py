@@ -8,9 +8,9 @@ from tempfile import NamedTemporaryFile
 
 from cryptography.exceptions import InvalidTag
 
-from app.core.ciphers import KEY_BYTES, Cipher, derive_key
 from app.core.disk import sync_folder
 from app.core.errors import OperatorError
+from app.core.keys.ciphers import KEY_BYTES, Cipher, derive_key
 from app.settings import Settings
 
 MIN_CHARACTERS = 32

@@ -2,9 +2,9 @@
 
 from sqlalchemy import ColumnElement, Table, delete, select
 
-from app.core.chores import chore
 from app.core.context import Context
 from app.core.models import now
+from app.core.queue.chores import chore
 from app.core.registry import STORES
 
 

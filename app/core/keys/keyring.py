@@ -17,11 +17,11 @@ from joserfc.jwk import KeySet, OKPKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.bus import Bus
-from app.core.ciphers import KEY_BYTES, OrgKeys, derive_key
 from app.core.database import Database
 from app.core.errors import AppError, ErrorCode
+from app.core.keys.ciphers import KEY_BYTES, OrgKeys, derive_key
+from app.core.keys.master_keys import MasterKey, MasterKeys, WrongMasterKey
 from app.core.logs import log
-from app.core.master_keys import MasterKey, MasterKeys, WrongMasterKey
 from app.core.models import Base
 from app.core.postgres.catalog import find_installation, find_signing_key
 from app.settings import Settings

@@ -16,13 +16,13 @@ from pgqueuer.errors import RetryRequested
 from app.core import metrics
 from app.core.background import Tasks
 from app.core.caller import Caller
-from app.core.chores import keep_scheduling
-from app.core.claiming import FairQueries
 from app.core.context import Context, Runtime
 from app.core.errors import AppError
-from app.core.jobs import JOBS, decode_payload
+from app.core.fairness.pacing import Work
 from app.core.logs import log, log_under
-from app.core.pacing import Work
+from app.core.queue.chores import keep_scheduling
+from app.core.queue.claiming import FairQueries
+from app.core.queue.jobs import JOBS, decode_payload
 
 MAX_RETRY_SECONDS = 60
 ORPHANED_AFTER = timedelta(seconds=10)

@@ -11,9 +11,9 @@ from pgqueuer import Queries
 from sqlalchemy import Select
 
 from app.core.context import Context, Runtime
-from app.core.jobs import Job, encode_payload, job
 from app.core.logs import log
 from app.core.prepared import Prepared
+from app.core.queue.jobs import Job, encode_payload, job
 
 INTERVAL = timedelta(minutes=10)
 LOOK_EVERY_SECONDS = 30

@@ -1,0 +1,1 @@
+"""Keeping one organization's load from holding up the others."""

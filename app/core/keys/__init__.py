@@ -1,0 +1,1 @@
+"""The keys that seal everything: using, wrapping and replacing them."""

@@ -1,0 +1,1 @@
+"""Work that outlasts a crash: declaring, choosing and running it."""
