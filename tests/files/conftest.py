@@ -1,3 +1,0 @@
-from tests.agents.conftest import client
-
-__all__ = ["client"]
