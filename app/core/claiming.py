@@ -73,14 +73,15 @@ class FairQueries(Queries):
         global_concurrency_limit: int | None,
         heartbeat_timeout: timedelta,
     ) -> list[pgqueuer.Job]:
+        heads: list[Any] = await self.driver.fetch(_HEADS, batch_size, heartbeat_timeout)
         due = {
             row["id"]: _Line(row["entrypoint"], row["substring"])
-            for row in await self.driver.fetch(_HEADS, batch_size, heartbeat_timeout)
+            for row in heads
             if row["entrypoint"] in entrypoints and row["id"] not in self.manager.job_context
         }
         chosen = self._choose(due, batch_size)
         self._is_holding_back = len(chosen) < len(due)
-        rows = await self.driver.fetch(_CLAIM, chosen, heartbeat_timeout, queue_manager_id) if chosen else []
+        rows: list[Any] = await self.driver.fetch(_CLAIM, chosen, heartbeat_timeout, queue_manager_id) if chosen else []
         self._running |= {row["id"]: due[row["id"]] for row in rows}
         return sorted(map(pgqueuer.Job.model_validate, rows), key=lambda job: chosen.index(job.id))
 

@@ -114,13 +114,15 @@ class LocalEmbedder:
         remaining = enumerate(items)
         results: dict[int, Result] = {}
 
+        context = copy_context()
+
         def politely(item: Item) -> Result:
-            give_way_in_thread()
+            context.copy().run(give_way_in_thread)
             return work(item)
 
         async def feed() -> None:
             for position, item in remaining:
-                results[position] = await self._run(self._documents, partial(copy_context().run, politely), item)
+                results[position] = await self._run(self._documents, politely, item)
 
         await asyncio.gather(*(feed() for _ in range(min(2 * self._cores, len(items)))))
         return [results[position] for position in range(len(items))]
