@@ -75,13 +75,13 @@ async def test_a_backlog_of_slow_jobs_neither_fills_the_places_nor_goes_first(st
         started.append(ctx.caller.org_id)
         await may_end.acquire()
 
-    async def enqueue(org, count, expected):
-        async def have_started():
-            return len(started) >= expected
+    async def have_started(count):
+        return len(started) >= count
 
+    async def enqueue(org, count, expected):
         async with (await server.context(org)).write() as tx:
             await slow.enqueue(tx, *[org.id] * count)
-        await eventually(have_started)
+        await eventually(lambda: have_started(expected))
 
     server = await start_server()
     try:
@@ -89,7 +89,9 @@ async def test_a_backlog_of_slow_jobs_neither_fills_the_places_nor_goes_first(st
         await enqueue(first, 100, expected=2)
         await enqueue(second, 100, expected=4)
         await enqueue(late, 1, expected=4)
-        for _ in range(201):
+        may_end.release()  # one place, as jobs that are claimed together start in any order
+        await eventually(lambda: have_started(5))
+        for _ in range(200):
             may_end.release()
         await server.idle()
     finally:
