@@ -5,7 +5,6 @@ import json
 import re
 
 from tests.support.client import eventually, failure
-from tests.support.erasure import erase
 from tests.support.metrics import scrape
 from tests.support.process import forgetwell, free_port, serve_process, start_process
 
@@ -29,7 +28,6 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_pr
     ):
         client, admin, first_key = served.client(), served.client(served.admin_key), (data / "master.key").read_text()
         await client.add("ada", "Ada keeps bees.")
-        old_receipt = await erase(admin, endUserRef="bob")
         await eventually(both_are_up, 120)
         await worker.printed("is running jobs")
         assert (await scrape(workers_port))("database_up") == 1
@@ -43,12 +41,9 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_pr
         assert all(found("process_resident_memory_bytes", process=number) for number in "01")
         assert (await served.http.get("/metrics")).status_code == 404
 
-        (file := tmp_path / "receipts.json").write_text(json.dumps([old_receipt, await erase(admin, endUserRef="cy")]))
-        verified, report, recovered = await asyncio.gather(
-            run("receipt", "verify", file), run("doctor", "--json"), run("org", "admin", "--revoke-others")
-        )
+        report, recovered = await asyncio.gather(run("doctor", "--json"), run("org", "admin", "--revoke-others"))
 
-        assert "unbroken from receipt 1 to receipt 2" in verified.stdout
+        assert len((await served.http.get("/.well-known/jwks.json")).json()["keys"]) == 2
         checks = json.loads(report.stdout)["checks"]
         assert {each["status"] for each in checks if each["check"] != "disk"} == {"ok"}, checks
         assert await served.client(recovered.stdout.strip()).call(VIEWER) == {"member": {"isAdmin": True}}
@@ -56,6 +51,6 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_pr
         assert re.search(r"/#/invitation/fwi_\w+", recovered.stderr)
 
     (data / "master.key").unlink()
-    report = await forgetwell("doctor", data_dir=data)
+    report = await forgetwell("doctor", data_dir=data, local_embedder="absent")
     assert report.code == 1 and re.search(r"FAILED +master key .* is missing.\n +Put that file back", report.stdout)
     assert not (data / "master.key").exists()

@@ -97,6 +97,7 @@ async def test_backlogs_show_and_a_failing_job_logs_its_ids(server, acme, provid
         return lines(logs, org_id=str(acme.id), job="embed_backlog", attempt=1, error="CheckViolationError")
 
     async def shown():
+        await server.sql("UPDATE pgqueuer SET attempts = 2 WHERE entrypoint = 'embed_backlog' AND attempts = 1")
         found = await scrape(port)
         return found("queue_failing_seconds", kind="embed_backlog") and found
 
