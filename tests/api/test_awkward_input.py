@@ -15,9 +15,10 @@ IGNORED = {"memberRemove.input.confirm", "invitationAccept.input.email"}
 """Unread when they are not needed, so they may be of any length."""
 
 
-async def furnish(org, provider):
+async def furnish(org, provider, remote):
     """Sound values by field name, and the ids of what an operation may change, by how its name starts."""
     await provider.bind(org)
+    remote.add_tool("Ada", lambda: [{"id": 1}])
     observed, [memory] = await org.client.observe("u1", "Hello."), await org.client.add("u1", "Keeps bees.")
     subject, ada = {"endUserRef": "u1"}, {"name": "Ada Finch", "kind": "PERSON"}
     entity = (await org.client.mutate("entityCreate", "entity { id }", scope=subject, **ada))["entity"]
@@ -30,11 +31,17 @@ async def furnish(org, provider):
         "commitment": (await graph.promise(org.client, subject, entity, "To call."))["id"],
         "agent": await org.client.new_agent(),
         "scheduledJob": (await schedules.new_job(org.client, subject))["id"],
+        "connection": await remote.connect(org.admin),
         "privacyRequest": request["request"]["id"],
     }
     known = {"scope": subject, "SubjectInput": subject, "EntityRefInput": ada, "ValueInput": {"count": 1}}
     known |= {"entityId": entity["id"], "agentId": ids["agent"], "cron": "@yearly", "provider": "OPENROUTER"}
-    known |= {"url": provider.compatible_url, "events": ["ROUTE_VIOLATED"], "PrivacyRequestKind": "ERASURE"}
+    known |= {
+        "url": remote.url,
+        "connectionId": ids["connection"],
+        "events": ["ROUTE_VIOLATED"],
+        "PrivacyRequestKind": "ERASURE",
+    }
     return known | {"previewToken": (await preview(org.admin, **subject))["token"]}, ids
 
 
@@ -43,7 +50,9 @@ def requests(known, ids):
     chance, seen = random.Random(1), set()
     for kind, root in (("query", schema.query_type), ("mutation", schema.mutation_type)):
         for name, field in root.fields.items():
-            own = {"id": next((ids[noun] for noun in ids if name.startswith(noun) and "Delete" not in name), None)}
+            ends_it = name.endswith(("Delete", "Remove"))
+            own = {"id": next((ids[noun] for noun in ids if name.startswith(noun) and not ends_it), None)}
+            own |= {"scope": {"personal": True}} if name == "connectionSyncSet" else {}
             selection = "" if is_leaf_type(get_named_type(field.type)) else "{ __typename }"
             for path, label, variables in awkward(field.args, required(field.args, known | own), known | own):
                 is_shared = path[-1] in ("first", "after", "last", "before") or "scope" in path
@@ -56,11 +65,11 @@ def requests(known, ids):
                     yield ".".join((name, *path)), label, document, variables
 
 
-async def test_no_argument_breaks_the_server_or_what_reads_it_later(start_server, provider, logs):
-    server = await start_server(outbound_allow=[provider.address])
+async def test_no_argument_breaks_the_server_or_what_reads_it_later(start_server, provider, remote, caplog):
+    server = await start_server(outbound_allow=[provider.address, remote.host])
     org, faults, taken = await server.new_org(), [], set()
 
-    for place, label, document, variables in requests(*await furnish(org, provider)):
+    for place, label, document, variables in requests(*await furnish(org, provider, remote)):
         [error, *_] = (await org.admin.post(document, **variables)).json().get("errors", [None])
         if error is None:
             taken.add(place.partition(".")[0])
@@ -70,7 +79,7 @@ async def test_no_argument_breaks_the_server_or_what_reads_it_later(start_server
             faults.append(f"{place}, {label}: {error['message'][:100]}")
 
     assert faults == []
-    assert taken >= {"memoryAdd", "observe", "memoryUpdate", "runCreate", "commitmentCreate", "erasurePreview"}
+    assert taken >= {"memoryAdd", "observe", "memoryUpdate", "runCreate", "commitmentCreate", "connectionSyncSet"}
     await desk.export(org.admin, await preview(org.admin, endUserRef="u1"))
     assert (await erase(org.admin, endUserRef="u1", identifiers=["Ada Finch", "415 555 0100"]))["complete"]
-    assert '"level": "error"' not in logs.getvalue()
+    assert [each.message for each in caplog.records if (each.name, each.levelname) == ("forgetwell", "ERROR")] == []
