@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
-from app.core.ciphers import OrgKeys
 from app.core.context import Context
+from app.core.keys.ciphers import OrgKeys
 from app.files.chunks import Chunks
 from app.imports.models import Import, ImportChunk
 from app.imports.reading.export import Export
@@ -31,7 +32,7 @@ class Archive:
 
     def start(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """Anything that touches the export runs here, one thing at a time."""
-        return self._loop.run_in_executor(self._thread, work)
+        return self._loop.run_in_executor(self._thread, copy_context().run, work)
 
     def open_export(self) -> Export:
         return Export(

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from copy import copy
 from functools import partial
 from itertools import chain, islice
@@ -21,7 +22,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from app.core.turns import Turns
+from app.core.fairness.pacing import give_way_in_thread
+from app.core.fairness.turns import Turns
 from app.inference.fillers import Fillers
 from app.inference.model_files import GRAPH, TOKENIZER, compiled_folder
 from app.settings import DEFAULT_EMBEDDER
@@ -112,9 +114,15 @@ class LocalEmbedder:
         remaining = enumerate(items)
         results: dict[int, Result] = {}
 
+        context = copy_context()
+
+        def politely(item: Item) -> Result:
+            context.copy().run(give_way_in_thread)
+            return work(item)
+
         async def feed() -> None:
             for position, item in remaining:
-                results[position] = await self._run(self._documents, work, item)
+                results[position] = await self._run(self._documents, politely, item)
 
         await asyncio.gather(*(feed() for _ in range(min(2 * self._cores, len(items)))))
         return [results[position] for position in range(len(items))]

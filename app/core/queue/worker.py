@@ -14,13 +14,15 @@ from pgqueuer import QueueManager
 from pgqueuer.errors import RetryRequested
 
 from app.core import metrics
+from app.core.background import Tasks
 from app.core.caller import Caller
-from app.core.chores import keep_scheduling
-from app.core.claiming import FairQueries
 from app.core.context import Context, Runtime
 from app.core.errors import AppError
-from app.core.jobs import JOBS, decode_payload
+from app.core.fairness.pacing import Work
 from app.core.logs import log, log_under
+from app.core.queue.chores import keep_scheduling
+from app.core.queue.claiming import FairQueries
+from app.core.queue.jobs import JOBS, decode_payload
 
 MAX_RETRY_SECONDS = 60
 ORPHANED_AFTER = timedelta(seconds=10)
@@ -35,7 +37,7 @@ class Worker:
         self._find_caller = find_caller
         self._stopping = False
         self._manager: QueueManager | None = None
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = Tasks()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -73,7 +75,7 @@ class Worker:
                 await manager.run(
                     heartbeat_timeout=ORPHANED_AFTER,
                     log_aggregation_interval=timedelta(),
-                    dequeue_timeout=ORPHANED_AFTER / 2,
+                    dequeue_timeout=ORPHANED_AFTER / 2,  # under 8 s: a job that is further off sends no notice
                 )
         finally:
             chores.cancel()
@@ -83,9 +85,7 @@ class Worker:
         log_under(job=queued.entrypoint, job_id=queued.id, attempt=queued.attempts + 1)
         log_under(**dict(zip(("org_id", "row_id"), decode_payload(queued.payload or b""), strict=True)))
         # Its own task, because PgQueuer drops a job whose handler is cancelled.
-        task = asyncio.create_task(self._run(queued))
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        task = self._running.start(self._run(queued))
         await asyncio.wait([task])
         await queue.make_way(queued, is_done=not (task.cancelled() or task.exception()))
         if task.cancelled():
@@ -101,6 +101,6 @@ class Worker:
 
     async def _run(self, queued: pgqueuer.Job) -> None:
         org_id, row_id = decode_payload(queued.payload or b"")
-        with metrics.timed(metrics.JOB_ATTEMPTS, queued.entrypoint):
+        with metrics.timed(metrics.JOB_ATTEMPTS, queued.entrypoint), Work(org_id, is_request=False):
             if caller := await self._find_caller(self._runtime, org_id):
                 await JOBS[queued.entrypoint].run(Context(self._runtime, caller, queued.attempts), row_id)
