@@ -5,14 +5,13 @@ import json
 import re
 
 from tests.support.client import eventually, failure
-from tests.support.erasure import erase
 from tests.support.metrics import scrape
-from tests.support.process import forgetwell, free_port, serve_process
+from tests.support.process import forgetwell, free_port, serve_process, start_process
 
 VIEWER = "{ viewer { member { isAdmin } } }"
 
 
-async def test_an_operator_watches_checks_rotates_and_recovers_beside_two_processes(tmp_path):
+async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_processes(tmp_path):
     data, port = tmp_path / "data", free_port()
 
     async def run(*arguments):
@@ -23,11 +22,15 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_two_proces
     async def both_are_up():
         return (await scrape(port))("process_up") == 2
 
-    async with serve_process(data, "--workers", 2, metrics_port=port) as served:
+    async with (
+        serve_process(data, "--workers", 2, metrics_port=port) as served,
+        start_process(data, command="worker", metrics_port=(workers_port := free_port())) as worker,
+    ):
         client, admin, first_key = served.client(), served.client(served.admin_key), (data / "master.key").read_text()
         await client.add("ada", "Ada keeps bees.")
-        old_receipt = await erase(admin, endUserRef="bob")
         await eventually(both_are_up, 120)
+        await worker.printed("is running jobs")
+        assert (await scrape(workers_port))("database_up") == 1
 
         await asyncio.gather(run("rotate", "master-key"), run("rotate", "receipt-key"))
 
@@ -38,12 +41,9 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_two_proces
         assert all(found("process_resident_memory_bytes", process=number) for number in "01")
         assert (await served.http.get("/metrics")).status_code == 404
 
-        (file := tmp_path / "receipts.json").write_text(json.dumps([old_receipt, await erase(admin, endUserRef="cy")]))
-        verified, report, recovered = await asyncio.gather(
-            run("receipt", "verify", file), run("doctor", "--json"), run("org", "admin", "--revoke-others")
-        )
+        report, recovered = await asyncio.gather(run("doctor", "--json"), run("org", "admin", "--revoke-others"))
 
-        assert "unbroken from receipt 1 to receipt 2" in verified.stdout
+        assert len((await served.http.get("/.well-known/jwks.json")).json()["keys"]) == 2
         checks = json.loads(report.stdout)["checks"]
         assert {each["status"] for each in checks if each["check"] != "disk"} == {"ok"}, checks
         assert await served.client(recovered.stdout.strip()).call(VIEWER) == {"member": {"isAdmin": True}}
@@ -51,6 +51,6 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_two_proces
         assert re.search(r"/#/invitation/fwi_\w+", recovered.stderr)
 
     (data / "master.key").unlink()
-    report = await forgetwell("doctor", data_dir=data)
+    report = await forgetwell("doctor", data_dir=data, local_embedder="absent")
     assert report.code == 1 and re.search(r"FAILED +master key .* is missing.\n +Put that file back", report.stdout)
     assert not (data / "master.key").exists()

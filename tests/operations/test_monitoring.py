@@ -3,6 +3,7 @@ import logging
 import re
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,15 @@ async def test_requests_errors_model_calls_and_erasures_are_counted(server, acme
     assert after("process_resident_memory_bytes", process="0") > 0
 
 
+async def test_the_docs_list_every_metric_and_alert_on_none_that_is_missing(port):
+    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+
+    served = set(re.findall(r"# TYPE forgetwell_(\w+)", (await scrape(port)).text))
+
+    assert [name for name in served if not re.search(rf"`(forgetwell_)?{name}`", page)] == []
+    assert {name.removesuffix("_bucket") for name in re.findall(r"forgetwell_(\w+)", page)} <= served
+
+
 async def test_backlogs_show_and_a_failing_job_logs_its_ids(server, acme, provider, port, logs, monkeypatch):
     async def away(_):
         raise OSError
@@ -87,6 +97,7 @@ async def test_backlogs_show_and_a_failing_job_logs_its_ids(server, acme, provid
         return lines(logs, org_id=str(acme.id), job="embed_backlog", attempt=1, error="CheckViolationError")
 
     async def shown():
+        await server.sql("UPDATE pgqueuer SET attempts = 2 WHERE entrypoint = 'embed_backlog' AND attempts = 1")
         found = await scrape(port)
         return found("queue_failing_seconds", kind="embed_backlog") and found
 

@@ -6,15 +6,15 @@ from itertools import count
 import pytest
 from joserfc import jws
 
-from app.core import master_keys
 from app.core.errors import OperatorError
-from app.core.keyring import Keyring
-from app.core.master_keys import MasterKeys, WrongMasterKey
-from app.core.rotation import rotate_master_key, rotate_signing_key
+from app.core.keys import master_keys
+from app.core.keys.keyring import Keyring
+from app.core.keys.master_keys import MasterKeys, WrongMasterKey
+from app.core.keys.rotation import rotate_master_key, rotate_signing_key
 from app.privacy.receipts.verification import own_public_keys, verify_files
 from app.runtime import open_runtime
 from app.settings import Settings
-from tests.support.backups import Site, on
+from tests.support.backups import on
 from tests.support.client import eventually, failure
 from tests.support.erasure import erase
 from tests.support.files import get_file, upload
@@ -24,11 +24,6 @@ from tests.support.tokens import mint
 NEW_KEY = "a newer master key, which has a comma in it"
 BOTH = {"master_key": NEW_KEY, "old_master_keys": MASTER_KEY}
 CHAIN = "{ receiptChain { length intact } }"
-
-
-@pytest.fixture
-async def site(postgres, tmp_path):
-    return await Site.create(postgres, tmp_path)
 
 
 def command(site, **options):
