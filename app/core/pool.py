@@ -19,7 +19,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from app.core.background import Tasks
 from app.core.fairness.turns import Turns
-from app.core.postgres.connections import carries_prepared_statements
+from app.core.postgres.connections import carries_prepared_statements, connect_watched
 
 WAIT_SECONDS = 30
 
@@ -35,7 +35,7 @@ class Link(NamedTuple):
 async def _connect(url: str, pooler_url: str | None) -> asyncpg.Connection:
     # Asked of each connection, since the pooler may have been replaced. With no cache, asyncpg names no statement.
     cached = 0 if pooler_url and not await carries_prepared_statements(pooler_url) else 500
-    driver = await asyncpg.connect(pooler_url or url, statement_cache_size=cached, max_cached_statement_lifetime=0)
+    driver = await connect_watched(pooler_url or url, statement_cache_size=cached, max_cached_statement_lifetime=0)
     schema = await driver.fetchval("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'")
     await register_vector(driver, schema=schema)
     return driver

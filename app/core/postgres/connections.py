@@ -5,6 +5,7 @@
 """
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -17,6 +18,7 @@ from app.core.logs import log
 
 HEARTBEAT_SECONDS = 10
 NOTICE_SECONDS = 5
+SILENCE_MILLISECONDS = 30_000
 
 _WHERE_AM_I = "SELECT session_user, current_database(), current_schema(), pg_postmaster_start_time()"
 _BACKEND = "SELECT pg_backend_pid()"
@@ -36,6 +38,21 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection:
     except BaseException:
         driver.terminate()
         raise
+    return driver
+
+
+async def connect_watched(url: str, **options: Any) -> asyncpg.Connection:
+    """For the pool and the queue, which have no heartbeat. The kernel ends it if Postgres vanishes, as in a failover.
+
+    By default that takes a quarter of an hour after something was sent, and for ever while an answer is awaited.
+    """
+    driver: asyncpg.Connection = await asyncpg.connect(url, **options)
+    line = driver._transport.get_extra_info("socket")  # asyncpg has no options for this
+    if line.family != socket.AF_UNIX and hasattr(socket, "TCP_USER_TIMEOUT"):
+        line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, HEARTBEAT_SECONDS)
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, HEARTBEAT_SECONDS)
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE_MILLISECONDS)
     return driver
 
 

@@ -8,7 +8,6 @@ from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
-import asyncpg
 import pgqueuer
 from pgqueuer import QueueManager
 from pgqueuer.errors import RetryRequested
@@ -20,6 +19,7 @@ from app.core.context import Context, Runtime
 from app.core.errors import AppError
 from app.core.fairness.pacing import Work
 from app.core.logs import log, log_under
+from app.core.postgres.connections import connect_watched
 from app.core.queue.chores import keep_scheduling
 from app.core.queue.claiming import FairQueries
 from app.core.queue.jobs import JOBS, decode_payload
@@ -46,12 +46,15 @@ class Worker:
             yield
         finally:
             self._stopping = True
-            if self._manager:
-                self._manager.shutdown.set()
-            for task in self._running:
-                task.cancel()
+            self._interrupt()
             with suppress(TimeoutError):
                 await asyncio.wait_for(serving, 5)
+
+    def _interrupt(self) -> None:
+        if self._manager:
+            self._manager.shutdown.set()
+        for task in self._running:
+            task.cancel()
 
     async def _serve(self) -> None:
         while not self._stopping:
@@ -63,10 +66,11 @@ class Worker:
 
     async def _consume(self) -> None:
         # PgQueuer listens for new jobs, which needs a connection of its own.
-        driver = await asyncpg.connect(self._runtime.db.url)
+        driver = await connect_watched(self._runtime.db.url)
         queue = FairQueries(driver)
         manager = self._manager = queue.manager
-        driver.add_termination_listener(lambda _: manager.shutdown.set())
+        # Without it the running jobs have no heartbeat, and go to others. PgQueuer would wait for their ends.
+        driver.add_termination_listener(lambda _: self._interrupt())
         for job in JOBS.values():
             manager.entrypoint(job.name, accepts_context=False)(partial(self._dispatch, queue))
         chores = asyncio.create_task(keep_scheduling(self._runtime))
