@@ -120,8 +120,7 @@ async def serve(settings: Settings, url: str, listener: socket.socket, *, withou
 
 
 def _announce(settings: Settings, first: NewOrganization | None) -> None:
-    origin = origin_of(settings)
-    url = f"{origin}/graphql"
+    origin = settings.public_origin
     if first:
         body = json.dumps({"query": "{ viewer { organization { name } } }"})
         print(
@@ -130,12 +129,12 @@ def _announce(settings: Settings, first: NewOrganization | None) -> None:
             f"  export CLIENT_KEY={first.client_key}\n\n"
             f"Set your password for the console, with a link that works once:\n{origin}{first.invitation_path}\n\n"
             "Try the API:\n\n"
-            f'  curl {url} -H "Authorization: Bearer $CLIENT_KEY" \\\n'
+            f'  curl {origin}/graphql -H "Authorization: Bearer $CLIENT_KEY" \\\n'
             f"    -H 'Content-Type: application/json' -d '{body}'\n"
         )
     if not settings.run_jobs:
         print("This server runs no jobs. They wait for `forgetwell worker`.")
-    print(f"Forgetwell is serving {url}", flush=True)
+    print(f"Forgetwell is serving {origin_of(settings)}/graphql", flush=True)
 
 
 async def _keep_process(

@@ -208,3 +208,9 @@ class Settings(BaseSettings):
     max_run_tokens: PositiveInt = 500_000
     max_reply_tokens: PositiveInt = 8_192
     max_approval_hours: PositiveFloat = 24
+
+    @property
+    def public_origin(self) -> str:
+        """Where a browser reaches this server."""
+        host = "localhost" if self.host == "0.0.0.0" or ":" in self.host else self.host
+        return (self.public_url or f"{'https' if self.tls_cert_file else 'http'}://{host}:{self.port}").rstrip("/")

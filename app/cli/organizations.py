@@ -28,7 +28,6 @@ def demo(
 ) -> None:
     """Fill a separate organization with invented data, and print a link to sign in with. Works beside a server."""
     from app.demo.service import create_demo
-    from app.listener import origin_of
     from app.tenancy.models import Organization
     from app.tenancy.service import create_first_organization
 
@@ -40,7 +39,7 @@ def demo(
         new = await create_demo(runtime)
         print(
             "The demo is ready. With the server running, open this link and choose a password:\n\n"
-            f"  {(url or origin_of(runtime.settings)).rstrip('/')}{new.invitation_path}\n\n"
+            f"  {(url or runtime.settings.public_origin).rstrip('/')}{new.invitation_path}\n\n"
             f"To be rid of it: forgetwell org delete {Organization.format_id(new.id)}"
         )
 

@@ -66,6 +66,7 @@ async def fleet(postgres, provider_server, tmp_path_factory):
         settings = shared | {
             "openrouter_url": provider_server.openrouter_url,
             "outbound_allow": provider_server.address,
+            "public_url": "https://memory.example/",
         }
         commands = [("serve", "--no-jobs"), ("serve", "--no-jobs"), ("worker",)]
         processes, metrics_port = [], free_port()
@@ -107,6 +108,7 @@ async def test_three_that_start_together_migrate_once_and_show_one_set_of_keys(f
     [key] = filter(None, (each.admin_key for each in (fleet.one, fleet.two, fleet.worker)))
 
     assert (creations, is_superuser) == (tables, "off")
+    assert "https://memory.example/#/invitation/" in fleet.one.output + fleet.two.output
     for server in (fleet.one, fleet.two):
         viewer = await server.client(key).call("{ viewer { organization { name } } }")
         assert viewer["organization"]["name"] == "My organization"

@@ -33,9 +33,7 @@ _VOID = "This authorization has expired, was used, or was begun by someone else.
 
 
 def callback_url(settings: Settings) -> str:
-    host = "localhost" if settings.host == "0.0.0.0" or ":" in settings.host else settings.host
-    own = f"{'https' if settings.tls_cert_file else 'http'}://{host}:{settings.port}"
-    return (settings.public_url or own).rstrip("/") + CALLBACK_PATH
+    return settings.public_origin + CALLBACK_PATH
 
 
 async def begin_authorization(ctx: Context, connection_id: UUID) -> str:
