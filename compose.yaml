@@ -9,6 +9,7 @@ x-forgetwell: &forgetwell
   environment:
     FORGETWELL_DATABASE_URL: postgresql://forgetwell:${POSTGRES_PASSWORD:?Put it in .env}@postgres/forgetwell
     FORGETWELL_MASTER_KEY: ${FORGETWELL_MASTER_KEY:?Put it in .env}
+    FORGETWELL_OLD_MASTER_KEYS: ${FORGETWELL_OLD_MASTER_KEYS:-}
     FORGETWELL_LEDGER_URL: /data/ledger.jsonl
     # Docker's own networks. No port but the proxy's is published.
     FORGETWELL_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
@@ -39,8 +40,10 @@ services:
     # A recycled log file would keep deleted bytes, and a logged statement or detail could quote a row.
     command: postgres -c wal_recycle=off -c log_min_error_statement=panic -c log_error_verbosity=terse -c jit=off
     environment:
-      POSTGRES_USER: forgetwell
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Put it in .env}
+    configs:
+      - source: owner
+        target: /docker-entrypoint-initdb.d/owner.sql
     volumes:
       - postgres:/var/lib/postgresql
     healthcheck:
@@ -55,6 +58,17 @@ services:
     ports: ["80:80", "443:443"]
     volumes:
       - certificates:/data
+
+configs:
+  owner: # Run once, on a new volume. The password opens only the owner; the superuser is for `docker compose exec`.
+    content: |
+      CREATE ROLE forgetwell LOGIN CREATEROLE PASSWORD '${POSTGRES_PASSWORD:?Put it in .env}';
+      CREATE DATABASE forgetwell OWNER forgetwell;
+      ALTER ROLE postgres PASSWORD NULL;
+      \connect forgetwell
+      CREATE EXTENSION vector;
+      GRANT pg_checkpoint TO forgetwell;
+      GRANT EXECUTE ON FUNCTION pg_switch_wal() TO forgetwell;
 
 volumes:
   postgres:
