@@ -51,7 +51,7 @@ class Connection(Kept, TenantRow):
     """The member whose own it is. None for the organization's."""
     name: Mapped[str] = mapped_column(Sealed)
     url: Mapped[str] = mapped_column(Sealed)
-    """For showing, and so without its query, which may hold a secret."""
+    """For showing, and so without its path and query, which may hold a secret. One from format 0005 has its path."""
     auth: Mapped[str]
     paused_at: Mapped[datetime | None]
     health: Mapped[str]
