@@ -5,7 +5,7 @@ leaves the database as it was.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -56,8 +56,7 @@ async def restored(settings: Settings, path: Path, *, without_ledger: bool) -> A
         ledger = Ledger(settings, keyring)
         held = await _read_ledger(ledger, without_ledger=without_ledger)
         async with database_url(settings) as url:
-            # A failure of the commit itself may leave either database, so it is not reported as having changed nothing.
-            await with_connection(url, partial(_replace, backup, keyring, ledger, held))
+            await _in_one_transaction(url, partial(_replace, backup, keyring, ledger, held))
             yield url, backup.manifest
 
 
@@ -79,20 +78,33 @@ async def _read_ledger(ledger: Ledger, *, without_ledger: bool) -> set[Key]:
     return held
 
 
+async def _in_one_transaction(url: str, work: Callable[[Connection], None]) -> None:
+    is_committing = False
+
+    def work_and_note(connection: Connection) -> None:
+        nonlocal is_committing
+        work(connection)
+        is_committing = True
+
+    try:
+        await with_connection(url, work_and_note)
+    except (DBAPIError, asyncpg.PostgresError) as error:
+        if is_committing:  # it may have gone through
+            raise
+        raise OperatorError(f"Could not restore, so nothing was changed: {getattr(error, 'orig', error)}") from None
+
+
 def _replace(backup: Backup, keyring: Keyring, ledger: Ledger, held: set[Key], connection: Connection) -> None:
     run = connection.connection.run_async
-    try:
-        connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
-        run(_require_no_server)
-        run(partial(_save_outbox, backup, keyring, ledger, held))
-        run(_drop_tables)
-        run_migrations(connection, backup.manifest.revision)
-        run(partial(_fill, backup))
-        upgrade(connection)
-        if run(keyring.load) is not keyring.masters.newest:  # the backup is from before a rotation
-            run(partial(wrap_again, keyring))
-    except (DBAPIError, asyncpg.PostgresError) as error:
-        raise OperatorError(f"Could not restore, so nothing was changed: {getattr(error, 'orig', error)}") from None
+    connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
+    run(_require_no_server)
+    run(partial(_save_outbox, backup, keyring, ledger, held))
+    run(_drop_tables)
+    run_migrations(connection, backup.manifest.revision)
+    run(partial(_fill, backup))
+    upgrade(connection)
+    if run(keyring.load) is not keyring.masters.newest:  # the backup is from before a rotation
+        run(partial(wrap_again, keyring))
 
 
 async def _require_no_server(driver: asyncpg.Connection) -> None:
