@@ -18,6 +18,7 @@ from app.core.logs import log
 
 HEARTBEAT_SECONDS = 10
 NOTICE_SECONDS = 5
+KEEPALIVE_SECONDS = 10
 SILENCE_MILLISECONDS = 30_000
 
 _WHERE_AM_I = "SELECT session_user, current_database(), current_schema(), pg_postmaster_start_time()"
@@ -50,8 +51,8 @@ async def connect_watched(url: str, **options: Any) -> asyncpg.Connection:
     line = driver._transport.get_extra_info("socket")  # asyncpg has no options for this
     if line.family != socket.AF_UNIX and hasattr(socket, "TCP_USER_TIMEOUT"):
         line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, HEARTBEAT_SECONDS)
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, HEARTBEAT_SECONDS)
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEPALIVE_SECONDS)
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE_SECONDS)
         line.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE_MILLISECONDS)
     return driver
 
