@@ -81,26 +81,6 @@ async def test_data_outlives_a_stop_and_opens_only_under_its_master_key(tmp_path
     assert "Traceback" not in first.output + second.output
 
 
-async def test_other_commands_work_with_a_server_and_without(tmp_path):
-    alone = await forgetwell("org", "create", "Acme", "--json", data_dir=tmp_path)
-    assert not (tmp_path / "postgres" / "postmaster.pid").exists()
-
-    async with serve_process(tmp_path) as served:
-        beside, url = await asyncio.gather(
-            forgetwell("org", "create", "Søren & Co", "--json", data_dir=tmp_path),
-            forgetwell("db", "url", data_dir=tmp_path),
-        )
-        assert served.admin_key is None
-        for name, created in {"Acme": json.loads(alone.stdout), "Søren & Co": json.loads(beside.stdout)}.items():
-            assert list(created) == ["organizationId", "adminKey", "clientKey"]
-            for key in (created["adminKey"], created["clientKey"]):
-                viewer = await served.client(key).call("{ viewer { organization { id name } } }")
-                assert viewer["organization"] == {"id": created["organizationId"], "name": name}
-        connection = await asyncpg.connect(url.stdout.strip())
-        assert await connection.fetchval("SELECT count(*) FROM organizations") == 2
-        await connection.close()
-
-
 async def test_two_workers_serve_tls_from_an_external_database(tmp_path, postgres):
     authority, trust = trustme.CA(), ssl.create_default_context()
     authority.configure_trust(trust)

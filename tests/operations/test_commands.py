@@ -4,14 +4,17 @@ import asyncio
 import json
 import re
 
+import asyncpg
+
+from app.core.postgres.connections import closing
 from tests.support.client import eventually, failure
 from tests.support.metrics import scrape
-from tests.support.process import forgetwell, free_port, serve_process, start_process
+from tests.support.process import forgetwell, free_port, serve_process
 
 VIEWER = "{ viewer { member { isAdmin } } }"
 
 
-async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_processes(tmp_path):
+async def test_an_operator_watches_checks_rotates_and_recovers_beside_a_server_and_without(tmp_path):
     data, port = tmp_path / "data", free_port()
 
     async def run(*arguments):
@@ -22,16 +25,25 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_pr
     async def both_are_up():
         return (await scrape(port))("process_up") == 2
 
-    async with (
-        serve_process(data, "--workers", 2, metrics_port=port) as served,
-        start_process(data, command="worker", metrics_port=(workers_port := free_port())) as worker,
-    ):
-        client, admin, first_key = served.client(), served.client(served.admin_key), (data / "master.key").read_text()
-        await client.add("ada", "Ada keeps bees.")
-        await eventually(both_are_up, 120)
-        await worker.printed("is running jobs")
-        assert (await scrape(workers_port))("database_up") == 1
+    acme = json.loads((await run("org", "create", "Acme", "--json")).stdout)
+    assert not (data / "postgres" / "postmaster.pid").exists()
 
+    async with serve_process(data, "--workers", 2, metrics_port=port) as served:
+        client, admin = served.client(acme["clientKey"]), served.client(acme["adminKey"])
+        first_key = (data / "master.key").read_text()
+        await client.add("ada", "Ada keeps bees.")
+        beside, url = await asyncio.gather(run("org", "create", "Søren & Co", "--json"), run("db", "url"))
+
+        assert served.admin_key is None
+        for name, created in {"Acme": acme, "Søren & Co": json.loads(beside.stdout)}.items():
+            assert list(created) == ["organizationId", "adminKey", "clientKey"]
+            for key in (created["adminKey"], created["clientKey"]):
+                viewer = await served.client(key).call("{ viewer { organization { id name } } }")
+                assert viewer["organization"] == {"id": created["organizationId"], "name": name}
+        async with closing(await asyncpg.connect(url.stdout.strip())) as owner:
+            assert await owner.fetchval("SELECT count(*) FROM organizations") == 2
+
+        await eventually(both_are_up, 120)
         await asyncio.gather(run("rotate", "master-key"), run("rotate", "receipt-key"))
 
         assert (data / "old-master.keys").read_text() == first_key != (data / "master.key").read_text()
@@ -41,7 +53,9 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_running_pr
         assert all(found("process_resident_memory_bytes", process=number) for number in "01")
         assert (await served.http.get("/metrics")).status_code == 404
 
-        report, recovered = await asyncio.gather(run("doctor", "--json"), run("org", "admin", "--revoke-others"))
+        report, recovered = await asyncio.gather(
+            run("doctor", "--json"), run("org", "admin", acme["organizationId"], "--revoke-others")
+        )
 
         assert len((await served.http.get("/.well-known/jwks.json")).json()["keys"]) == 2
         checks = json.loads(report.stdout)["checks"]

@@ -35,7 +35,7 @@ def kid_of(receipt):
     return jws.extract_compact(receipt["jws"].encode()).headers()["kid"]
 
 
-async def test_the_master_key_is_replaced_under_running_servers_and_erasures_outlast_an_older_backup(site, postgres):
+async def test_the_master_key_is_replaced_under_running_servers_and_erasures_outlast_an_older_backup(site):
     async with site.serving() as behind, site.serving(**BOTH) as ready:
         acme, globex = await behind.new_org(), await ready.new_org()  # each must open at the other
         await acme.client.add("ada", "Ada keeps bees.")
@@ -70,23 +70,22 @@ async def test_the_master_key_is_replaced_under_running_servers_and_erasures_out
 
     with pytest.raises(WrongMasterKey):
         await own_public_keys(settings_for(site.url))
-    await site.back_up()
-    moved = await site.moved(postgres)
-    await moved.restore(master_key=NEW_KEY)
-    async with moved.serving(master_key=NEW_KEY) as server:
+    async with site.serving(master_key=NEW_KEY) as server:
         acme = on(server, acme)
         assert [await acme.client.texts(ref) for ref in ("ada", "bob", "cy")] == [[], [], ["Cy sings."]]
         assert await on(server, globex).client.texts("dee") == ["Dee hums."]
         assert await acme.admin.call(CHAIN) == {"length": 2, "intact": True}
 
 
-async def test_old_receipts_verify_after_a_new_key_and_after_a_restore_that_lost_it(site, tmp_path):
-    async with site.serving() as server:
+async def test_old_receipts_verify_after_a_new_key_and_after_a_restore_that_lost_it(site, postgres, tmp_path):
+    """The backup is from after a rotation of the master key, so it must open under the new one alone."""
+    async with site.serving(master_key=MASTER_KEY, old_master_keys=NEW_KEY) as server:
         acme, keyring = await server.new_org(), server.runtime.use(Keyring)
         receipts = [await erase(acme.admin, endUserRef="ada")]
         saved_before = (await server.http.get("/.well-known/jwks.json")).text
-        await site.back_up()
-        async with command(site) as runtime:
+        async with command(site, **BOTH) as runtime:
+            await rotate_master_key(runtime)
+            await site.back_up()
             new = await rotate_signing_key(runtime)
 
         async def has_heard():
@@ -97,8 +96,9 @@ async def test_old_receipts_verify_after_a_new_key_and_after_a_restore_that_lost
         assert await acme.admin.call(CHAIN) == {"length": 2, "intact": True}
         assert [key.is_private for key in keyring.signing_keys] == [False, True]
 
-    await site.restore()
-    async with site.serving() as server:
+    site = await site.moved(postgres)
+    await site.restore(master_key=NEW_KEY)
+    async with site.serving(master_key=NEW_KEY) as server:
         acme = on(server, acme)
         receipts.append(await erase(acme.admin, endUserRef="cy"))
         assert await acme.admin.call(CHAIN) == {"length": 3, "intact": True}
@@ -107,7 +107,7 @@ async def test_old_receipts_verify_after_a_new_key_and_after_a_restore_that_lost
     (file := tmp_path / "receipts.json").write_text(json.dumps(receipts))
     assert [key["kid"] for key in json.loads(published)["keys"]] == [kid_of(each) for each in reversed(receipts)]
     assert '"d"' not in published + site.ledger.read_text()
-    for keys in (published, await own_public_keys(settings_for(site.url))):
+    for keys in (published, await own_public_keys(settings_for(site.url, master_key=NEW_KEY))):
         assert verify_files([file], keys, as_json=True, allow_gaps=False)
     with pytest.raises(OperatorError, match="newer than this set"):
         verify_files([file], saved_before, as_json=True, allow_gaps=False)

@@ -11,15 +11,18 @@ import asyncpg
 import httpx
 import pytest
 
+from app.core.errors import OperatorError
 from app.core.migrate import _MIGRATION_LOCK
 from app.core.postgres.connections import closing
 from app.memory.index_cache import IndexCache
+from app.serving import work
 from tests.support.client import eventually, failure
 from tests.support.erasure import erase
+from tests.support.metrics import scrape
 from tests.support.pooler import run_pooler
 from tests.support.process import Served, forgetwell, free_port, start_process
 from tests.support.provider import CHAT, EMBEDDINGS, set_policy
-from tests.support.server import MASTER_KEY, Server, create_database, run_server
+from tests.support.server import MASTER_KEY, Server, create_database, run_server, settings_for
 from tests.support.sessions import sign_in
 from tests.support.streams import EVENTS, mid_reply, on_both_transports
 
@@ -117,7 +120,7 @@ async def test_three_that_start_together_migrate_once_and_show_one_set_of_keys(f
 async def test_a_worker_answers_probes_and_scrapes_but_no_api(fleet):
     statuses = [(await fleet.worker.http.get(path)).status_code for path in ("/healthz", "/readyz", "/graphql", "/")]
     assert statuses == [200, 200, 404, 404]
-    assert "forgetwell_info" in (await fleet.worker.http.get(f"http://127.0.0.1:{fleet.metrics_port}/metrics")).text
+    assert (await scrape(fleet.metrics_port))("database_up") == 1
 
 
 async def test_jobs_wait_for_the_worker_while_a_small_write_is_embedded_at_once(fleet, acme):
@@ -227,9 +230,12 @@ async def test_failed_sign_ins_are_counted_over_all_servers(fleet, acme):
 
 
 async def test_a_process_with_a_ledger_of_its_own_is_refused(fleet, tmp_path):
-    refused = await forgetwell("worker", **fleet.settings | {"ledger_url": "", "data_dir": tmp_path})
+    url = fleet.settings["database_url"]
+    own = settings_for(url, ledger_url="", data_dir=tmp_path)
 
-    assert refused.code == 1 and "its ledger is not this one's" in refused.stderr
+    with pytest.raises(OperatorError, match="its ledger is not this one's"):
+        await asyncio.wait_for(work(own, url, None, without_ledger=False), 60)
+
     assert not list(tmp_path.glob("ledger*"))
 
 

@@ -85,8 +85,8 @@ async def test_postgres_may_be_reachable_only_through_the_pooler(url, tmp_path):
             assert tuple(left) == (True, "", [], "0")
 
 
-async def test_requests_fail_cleanly_while_the_pooler_is_away_and_work_when_it_is_back(url, tmp_path):
-    port = free_port()
+async def test_requests_fail_cleanly_while_the_pooler_is_away_and_work_when_it_is_back(site, tmp_path):
+    url, port = site.url, free_port()
     async with AsyncExitStack() as pooling:
         pooler = await pooling.enter_async_context(run_pooler(url, tmp_path, port))
         async with run_server(url, database_pooler_url=pooler.url(), run_jobs=False) as server:
@@ -102,9 +102,7 @@ async def test_requests_fail_cleanly_while_the_pooler_is_away_and_work_when_it_i
                 assert await asyncio.gather(*(org.client.texts("ada") for _ in range(4))) == [["Keeps bees."]] * 4
 
 
-async def test_a_bus_that_is_cut_off_without_a_word_notices_and_the_server_is_not_ready(
-    url, pooler, tmp_path, monkeypatch
-):
+async def test_a_bus_that_is_cut_off_without_a_word_notices_and_the_server_is_not_ready(site, tmp_path, monkeypatch):
     """The sessions pass through a relay that can swallow what it is sent, as a firewall does."""
     monkeypatch.setattr(connections, "HEARTBEAT_SECONDS", 0.5)
     monkeypatch.setattr("app.api.probes._PATIENCE_SECONDS", 0.2)
@@ -125,7 +123,7 @@ async def test_a_bus_that_is_cut_off_without_a_word_notices_and_the_server_is_no
     async def is_answered(status):
         return (await server.http.get("/readyz")).status_code == status
 
-    async with await asyncio.start_server(relay, "127.0.0.1", 0) as firewall:
+    async with run_pooler(site.url, tmp_path) as pooler, await asyncio.start_server(relay, "127.0.0.1", 0) as firewall:
         through = pooler.url("session").replace(f":{pooler.port}", f":{firewall.sockets[0].getsockname()[1]}")
         options = {"database_pooler_url": pooler.url(), "ledger_url": str(tmp_path), "run_jobs": False}
         async with run_server(through, **options) as server:
