@@ -23,6 +23,14 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def leads_somewhere(page, path, anchor):
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 async def paste(command, page, language, folder, url, **variables):
     script = "\n".join(examples(ROOT / page, language)).replace("http://127.0.0.1:8000", url)
     process = await asyncio.create_subprocess_exec(
@@ -76,9 +84,8 @@ async def test_the_import_example_works_as_pasted(server, acme, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_graphql_examples_are_valid_and_links_lead_somewhere(page):
     assert [error for example in examples(page, "graphql") for error in validate(schema, parse(example))] == []
-    assert [
-        link for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()) if not (page.parent / link).exists()
-    ] == []
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(page, *link)] == []
 
 
 def test_every_setting_is_documented():
