@@ -48,7 +48,7 @@ async def connect_watched(url: str, **options: Any) -> asyncpg.Connection:
     By default that takes a quarter of an hour after something was sent, and for ever while an answer is awaited.
     """
     driver: asyncpg.Connection = await asyncpg.connect(url, **options)
-    line = driver._transport.get_extra_info("socket")  # asyncpg has no options for this
+    line = driver._transport.get_extra_info("socket")  # type: ignore[attr-defined]  # asyncpg has no such options
     if line.family != socket.AF_UNIX and hasattr(socket, "TCP_USER_TIMEOUT"):
         line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEPALIVE_SECONDS)
