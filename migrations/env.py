@@ -3,6 +3,7 @@
 from alembic import context
 from sqlalchemy.dialects.postgresql.base import ischema_names
 
+import app.server  # noqa: F401  (every store, or a command that loaded only some would leave tables with no policy)
 from app.core.models import Base, Xid8
 from app.core.sealing import Sealed
 from app.memory.models import HalfVec

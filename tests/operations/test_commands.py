@@ -6,7 +6,11 @@ import re
 
 import asyncpg
 
+from app.core.postgres.catalog import list_tables
+from app.core.postgres.cluster import database_url
 from app.core.postgres.connections import closing
+from app.core.registry import STORES
+from app.settings import Settings
 from tests.support.client import eventually, failure
 from tests.support.metrics import scrape
 from tests.support.process import forgetwell, free_port, serve_process
@@ -27,6 +31,8 @@ async def test_an_operator_watches_checks_rotates_and_recovers_beside_a_server_a
 
     acme = json.loads((await run("org", "create", "Acme", "--json")).stdout)
     assert not (data / "postgres" / "postmaster.pid").exists()
+    async with database_url(Settings(data_dir=data)) as url, closing(await asyncpg.connect(url)) as owner:
+        assert STORES.keys() <= set(await list_tables(owner))  # those that a backup or a scrub would take
 
     async with serve_process(data, "--workers", 2, metrics_port=port) as served:
         client, admin = served.client(acme["clientKey"]), served.client(acme["adminKey"])
