@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from app.core.metrics import REGISTRY
 from app.core.registry import STORES
 from tests.support.client import eventually, failure
 from tests.support.erasure import counts, erase, execute, preview
@@ -166,11 +167,13 @@ async def test_a_row_that_cannot_be_opened_fails_the_search_rather_than_being_sk
 @pytest.mark.parametrize("subject", [{"identifiers": ["Pell Varrow"]}, {"endUserRef": "u1"}])
 async def test_a_row_that_survives_makes_the_receipt_incomplete(server, acme, subject):
     await acme.client.add("u1", "Pell Varrow called.")
+    counted = REGISTRY.get_sample_value("forgetwell_incomplete_erasures_total")
 
     async with trigger(server, acme, "memories", "DELETE", "RETURN NULL"):
         receipt = await erase(acme.admin, **subject)
 
     assert (receipt["complete"], counts(receipt["deleted"])["memories"]) == (False, 0)
+    assert REGISTRY.get_sample_value("forgetwell_incomplete_erasures_total") == counted + 1
 
 
 async def test_a_write_that_commits_after_the_scan_is_caught_behind_the_fence(server, acme, globex):

@@ -17,7 +17,7 @@ from app.core.audit_trail import AuditAction, record
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
-from app.core.metrics import ERASURES, timed
+from app.core.metrics import ERASURES, INCOMPLETE_ERASURES, timed
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
@@ -108,6 +108,7 @@ async def _erase_behind_fence(
     deleted, reader_ids = await remove(tx, reach)
     await forget_transmissions(tx, *sent_ids)
     complete = await _is_gone(tx, subject, scan, reach)
+    INCOMPLETE_ERASURES.inc(not complete)
     flagged = scan.found(Erasure.FLAG)
     flagged.pop(PrivacyRequest.__store__, None)  # `requests` has said which of these stay
     await pause_for_erasure(tx, flagged.get(ScheduledJob.__store__, ()))

@@ -22,6 +22,7 @@ from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
+from app.core.metrics import INCOMPLETE_ERASURES
 from app.core.models import now
 from app.core.registry import Store
 from app.imports.models import UNDER_WAY, Import, ImportStatus
@@ -204,10 +205,12 @@ async def _erase(tx: Tx, member_id: UUID) -> dict[str, Any]:
     providers = await list_recipients(tx, sent, [member_id])
     await forget_transmissions(tx, sent, [])
     deleted, _ = await remove(tx, reach)
+    complete = not (await personal.find_personal(tx, member_id)).rows
+    INCOMPLETE_ERASURES.inc(not complete)
     return {
         "deleted": deleted,
         "deletedTotal": sum(deleted.values()),
-        "complete": not (await personal.find_personal(tx, member_id)).rows,
+        "complete": complete,
         "providers": providers,
         "outOfReach": ALWAYS_OUT_OF_REACH,
     }
