@@ -17,7 +17,7 @@ HIDDEN = "[hidden]"
 _SHAPES = re.compile(
     r"""-----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----.*?(?:-----END[A-Z ]{0,50}-----|\Z)
     | (?<![A-Za-z0-9])(?:
-        (?:[spr]k|whsec|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|npm|pypi|fwt?|shpat|gsk)[-_]
+        (?:[spr]k|wh(?:sec|ref)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|npm|pypi|fw[ist]?|shpat|gsk)[-_]
             (?=[\w-]{0,80}\d)[\w-]{10,}
         | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w-]{20,}
         | eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*

@@ -97,7 +97,10 @@ def test_a_password_is_hidden_and_refused_however_it_is_reworded(sentence, secre
     assert secrets.allows("The user rows.")
 
 
-@given(st.sampled_from(["sk-", "sk-ant-api03-", "ghp_", "xoxb-", "fw_", "whsec_", "Bearer "]), st.binary(min_size=12))
+OUR_PREFIXES = ["fw_", "fwi_", "fws_", "fwt_", "whsec_", "whref_"]
+
+
+@given(st.sampled_from(["sk-", "sk-ant-api03-", "ghp_", "xoxb-", "Bearer ", *OUR_PREFIXES]), st.binary(min_size=12))
 def test_a_key_is_known_by_its_shape(prefix, body):
     assert not SecretFilter([]).allows(f"The user uses {prefix}7{body.hex()}.")
 
