@@ -15,8 +15,12 @@ from app.tenancy.graphql.types import Member
 @strawberry.type(description="Something that a member set up, and that goes on acting without them.")
 class LeftBehind:
     record_id: strawberry.ID = described("The thing's own id.")
-    store: str = described("What it is: `api_keys`, `provider_bindings`, `scheduled_jobs` or `webhook_endpoints`.")
-    label: str = described("A key's last four characters, a binding's model, a job's name, or an endpoint's URL.")
+    store: str = described(
+        "What it is: `api_keys`, `connections`, `provider_bindings`, `scheduled_jobs` or `webhook_endpoints`."
+    )
+    label: str = described(
+        "A key's last four characters, a binding's model, a job's or connection's name, or an endpoint's URL."
+    )
     created_at: datetime = described("When it was set up.")
     keeper_id: strawberry.Private[UUID]
 
@@ -92,8 +96,8 @@ class LeftBehindMutations:
             return LeftBehindPayload(remaining=list(map(LeftBehind.of, await left_behind.list_left_behind(tx))))
 
     @strawberry.mutation(
-        description="Stop what a leaver set up: revoke a key, unbind a provider, disable an endpoint, pause a job. "
-        "For admins."
+        description="Stop what a leaver set up: revoke a key, unbind a provider, disable an endpoint, pause a job "
+        "or a connection. For admins."
     )
     async def left_behind_stop(self, info: Info, input: LeftBehindStopInput) -> LeftBehindPayload | None:
         async with info.context.write() as tx:
