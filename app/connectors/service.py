@@ -170,7 +170,7 @@ async def remove_connection(ctx: Context, connection_id: UUID, *, forget: bool) 
     async with ctx.read() as tx:
         await get_managed(tx, connection_id)
     # What it taught may lie in a team that its owner has left.
-    async with Context(ctx.runtime, ctx.caller.over_organization()).write() as tx:
+    async with ctx.over_organization().write() as tx:
         await tx.get_row(Connection, connection_id, lock=True)
         await _remove(tx, connection_id, forget=forget)
         await audit(tx, AuditAction.CONNECTION_REMOVED, connection_id)

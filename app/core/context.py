@@ -74,6 +74,9 @@ class Context:
             if work := callback(self):
                 await work
 
+    def over_organization(self) -> "Context":
+        return Context(self.runtime, self.caller.over_organization())
+
     def forget_loaded(self) -> None:
         self._loaders.clear()
 

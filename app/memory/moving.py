@@ -74,7 +74,7 @@ async def _move(tx: Tx, store: Store, only: ColumnElement[bool], target: Space, 
 async def delete_team(ctx: Context, team_id: UUID, *, keep_memory: bool) -> int:
     """Returns how many memories went to the organization's space, or else went for good."""
     ctx.caller.require_admin()
-    async with Context(ctx.runtime, ctx.caller.over_organization()).write() as tx:
+    async with ctx.over_organization().write() as tx:
         # This waits for a first write to the team, which would be creating its space.
         if not await tx.scalar(select(MemberTeam.id).where(MemberTeam.id == team_id).with_for_update()):
             raise not_found(MemberTeam.__store__.noun)

@@ -22,7 +22,6 @@ from app.connectors.models import Connection
 from app.connectors.tools.answers import Answer
 from app.connectors.tools.models import CACHE_LIFETIME, CachedResult, LentTool
 from app.conversations.models import Message
-from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.models import now
@@ -80,7 +79,7 @@ class RemoteCall(OutsideTool):
 
     async def look(self, turn: Turn) -> None:
         # The caller sees the tool, which is their leave to use a connection that they may not see.
-        ctx = Context(turn.ctx.runtime, turn.ctx.caller.over_organization())
+        ctx = turn.ctx.over_organization()
         async with ctx.read() as tx:
             connection = await tx.get_row(Connection, self.connection_id)
             cached = await self._find_cached(tx, turn)

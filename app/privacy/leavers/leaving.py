@@ -91,7 +91,7 @@ class Foreseen:
 
 def over_members(ctx: Context) -> Context:
     ctx.caller.require_admin()
-    return Context(ctx.runtime, ctx.caller.over_organization())
+    return ctx.over_organization()
 
 
 def counts_of(rows: dict[Store, int]) -> dict[str, int]:

@@ -85,7 +85,7 @@ class RecordFilter:
 def as_eraser(ctx: Context) -> Context:
     """A search for a person sees the whole organization, or its receipt could not be true."""
     ctx.caller.require_eraser()
-    return Context(ctx.runtime, ctx.caller.over_organization())
+    return ctx.over_organization()
 
 
 async def preview_erasure(

@@ -65,5 +65,5 @@ async def preview_removal(ctx: Context, kind: RetentionType, days: int) -> dict[
     """Counts only, so it may include members' personal data, as the sweep will."""
     ctx.caller.require_admin()
     check_days(kind, days)
-    async with Context(ctx.runtime, ctx.caller.over_organization()).read() as tx:
+    async with ctx.over_organization().read() as tx:
         return await Removal.of({store: due_condition(store, days) for store in stores_of(kind)}).count(tx)
