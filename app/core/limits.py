@@ -26,6 +26,11 @@ class Limits:
             raise invalid(f"`{field}` is empty. Send at least one item.")
         self.check(f"The number of `{field}`", len(items), "max_write_items")
 
+    def check_limit(self, limit: int) -> None:
+        self.check("`limit`", limit, "max_page_items")
+        if limit < 1:
+            raise invalid("`limit` must be at least 1.")
+
     def check_text(self, field: str, text: str, setting: str = "max_text_characters") -> None:
         self.check(f"The length of `{field}`", len(text), setting)
         if not text or text.isspace():

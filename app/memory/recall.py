@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.core.context import Context
 from app.core.database import Tx
-from app.core.errors import AppError, invalid
+from app.core.errors import AppError
 from app.core.logs import log
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
@@ -79,9 +79,7 @@ async def recall(
     ctx: Context, scope: Scope, query: str, *, limit: int, only: MemoryFilter = _UNFILTERED, run_id: UUID | None = None
 ) -> Recalled:
     ctx.limits.check_text("query", query)
-    ctx.limits.check("`limit`", limit, "max_page_items")
-    if limit < 1:
-        raise invalid("`limit` must be at least 1.")
+    ctx.limits.check_limit(limit)
     if len(query) > 2 * QUERY_END_CHARACTERS:
         query = f"{query[:QUERY_END_CHARACTERS]} {query[-QUERY_END_CHARACTERS:]}"
 

@@ -5,7 +5,6 @@ from sqlalchemy import ARRAY, ColumnElement, Float, Integer, any_, case, func, l
 
 from app.core.context import Context
 from app.core.database import among
-from app.core.errors import invalid
 from app.knowledge.graph.aliases import hash_alias, hash_words
 from app.knowledge.graph.listings import select_entities
 from app.knowledge.graph.models import Alias, Entity, EntityKind
@@ -24,9 +23,7 @@ async def search_entities(
 ) -> list[tuple[Entity, float]]:
     """Best first. Each has the score of its best alias."""
     ctx.limits.check_label("query", query)
-    ctx.limits.check("`limit`", limit, "max_page_items")
-    if limit < 1:
-        raise invalid("`limit` must be at least 1.")
+    ctx.limits.check_limit(limit)
     embedder, asker_id = await find_asking_embedder(ctx, scope)
     vector = await embed_question(ctx, embedder, query, asker_id)
 

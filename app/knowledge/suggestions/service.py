@@ -15,7 +15,7 @@ from sqlalchemy import delete, insert, select, update
 
 from app.core.context import Context
 from app.core.database import Tx, among
-from app.core.errors import AppError, invalid
+from app.core.errors import AppError
 from app.core.logs import log
 from app.core.models import now
 from app.inference.gateway import Capability, Gateway, Origin
@@ -34,9 +34,7 @@ RETRY_AFTER = timedelta(minutes=5)
 
 
 async def suggest_questions(ctx: Context, scope: Scope, limit: int) -> list[Suggestion]:
-    ctx.limits.check("`limit`", limit, "max_page_items")
-    if limit < 1:
-        raise invalid("`limit` must be at least 1.")
+    ctx.limits.check_limit(limit)
     async with ctx.read() as tx:
         spaces, origin = await locate(tx, scope)
         due = await _find_due(ctx, tx, spaces) if await _may_ask(ctx, tx) else []
