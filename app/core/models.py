@@ -35,6 +35,11 @@ def new_id() -> UUID:
     return uuid7()
 
 
+def first_id_at(time: datetime) -> UUID:
+    """An id starts with its millisecond, so a period is a range of the primary key."""
+    return UUID(int=max(int(time.timestamp() * 1000), 0) << 80)
+
+
 class Xid8(UserDefinedType[int]):
     cache_ok = True
 

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from uuid import UUID
 
 from app.core.context import Context
 from app.core.database import Tx
-from app.core.models import now
+from app.core.models import first_id_at, now
 from app.core.registry import Erasure, Store, sources_first
 from app.core.retention import RetentionType
 from app.privacy.retention.rules import check_days
@@ -22,7 +21,7 @@ def due_condition(store: Store, days: int) -> str:
     """An id starts with the time that it was made, so the primary key finds the old rows without reading the rest."""
     assert store.expiry
     cutoff = now() - timedelta(days=days)
-    first_young_id = UUID(int=int(cutoff.timestamp() * 1000) << 80)
+    first_young_id = first_id_at(cutoff)
     return f"id < '{first_young_id}' AND {store.expiry.since} < '{cutoff.isoformat()}' AND ({store.expiry.only})"
 
 
