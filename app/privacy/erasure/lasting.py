@@ -120,7 +120,7 @@ class ErasureReplay:
         await remove(tx, reach)
         await forget_transmissions(
             tx,
-            [row_id for rows in reach.records.values() for row_id in rows],
+            reach.record_ids,
             list(reach.rows.get(EndUser.__store__, ())),
         )
         await tx.execute(delete(Preview).where(Preview.created_at <= entry.created_at))  # one may hold the names

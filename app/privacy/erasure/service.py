@@ -55,7 +55,7 @@ class Order:
     confirm: str
     include_new_matches: bool
     leave_out_new_identifiers: bool
-    suppress_words: bool
+    suppress_single_words: bool
     request_id: UUID | None
     progress_key: str | None
 
@@ -130,7 +130,7 @@ async def _erase_behind_fence(
         requests=requests.answered,
     )
     receipt = await issue_receipt(ctx, tx, outcome)
-    await keep_erased(tx, receipt, subject, reach, spared, single_words=order.suppress_words)
+    await keep_erased(tx, receipt, subject, reach, spared, single_words=order.suppress_single_words)
     for member_id in subject.member_ids:
         await flag_erased(tx, member_id)
     await notice.publish(tx, receipt.id, subject.agent_id, complete=complete)

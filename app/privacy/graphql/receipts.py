@@ -219,6 +219,6 @@ class ErasureMutations:
             confirm=input.confirm,
             include_new_matches=input.include_new_matches,
             request_id=parse_optional_id(PrivacyRequest, input.request_id),
-            suppress_words=input.suppress_single_words,
+            suppress_single_words=input.suppress_single_words,
         )
         return ErasureExecutePayload(receipt=ErasureReceipt.of(await erase(info.context, order)))

@@ -5,7 +5,6 @@ from typing import Annotated, Self
 import strawberry
 
 from app.core import suppression
-from app.core.context import Context
 from app.core.graphql import (
     After,
     Before,
@@ -13,7 +12,6 @@ from app.core.graphql import (
     First,
     Info,
     Last,
-    Node,
     about,
     described,
     paginate,
@@ -24,6 +22,7 @@ from app.core.graphql import (
 from app.core.text.matching import IdentifierKind
 from app.privacy.erasure.suppressions import lift_suppression, select_suppressions
 from app.privacy.graphql.previews import SubjectInput
+from app.privacy.graphql.receipts import DeskNode
 from app.privacy.models import Receipt
 from app.tenancy.models import ApiClient
 
@@ -46,7 +45,7 @@ publish_enum(
 
 
 @strawberry.type(description="Keeps an erased person out of imports. It holds a keyed hash, and no name.")
-class Suppression(Node):
+class Suppression(DeskNode):
     model = suppression.Suppression
 
     kind: SuppressionKind = described("What it keeps out.")
@@ -65,11 +64,6 @@ class Suppression(Node):
             api_client_id=public_id(ApiClient, row.client_id) if row.client_id else None,
             lifted_at=row.lifted_at,
         )
-
-    @classmethod
-    async def fetch(cls, ctx: Context, given_id: str) -> Self:
-        ctx.caller.require_eraser()
-        return await super().fetch(ctx, given_id)
 
 
 @strawberry.type

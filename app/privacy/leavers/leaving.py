@@ -201,9 +201,8 @@ async def _erase(tx: Tx, member_id: UUID) -> dict[str, Any]:
     """Returns what the receipt says of it."""
     await personal.release_shared(tx, member_id)
     reach = await personal.find_personal(tx, member_id)
-    sent = [row_id for rows in reach.records.values() for row_id in rows]
-    providers = await list_recipients(tx, sent, [member_id])
-    await forget_transmissions(tx, sent, [])
+    providers = await list_recipients(tx, reach.record_ids, [member_id])
+    await forget_transmissions(tx, reach.record_ids, [])
     deleted, _ = await remove(tx, reach)
     complete = not (await personal.find_personal(tx, member_id)).rows
     INCOMPLETE_ERASURES.inc(not complete)

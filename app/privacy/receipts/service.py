@@ -63,7 +63,7 @@ async def find_sent_ids(tx: Tx, subject: Subject, reach: Reach) -> tuple[list[UU
     if subject.ref is not None:
         client_ids = subject.client_ids or await tx.scalars(select(ApiClient.id))
         person_ids += [stand_in_id(tx.caller, client_id, subject.ref) for client_id in client_ids]
-    return [row_id for rows in reach.records.values() for row_id in rows], person_ids
+    return reach.record_ids, person_ids
 
 
 def _claims(caller: Caller, outcome: Outcome) -> dict[str, Any]:

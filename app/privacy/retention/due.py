@@ -60,7 +60,7 @@ class Removal:
         return {store.name: count for store, count in zip(stores, found, strict=True) if count}
 
 
-async def preview_removal(ctx: Context, kind: RetentionType, days: int) -> dict[str, int]:
+async def preview_expiry(ctx: Context, kind: RetentionType, days: int) -> dict[str, int]:
     """Counts only, so it may include members' personal data, as the sweep will."""
     ctx.caller.require_admin()
     check_days(kind, days)

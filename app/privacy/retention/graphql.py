@@ -22,7 +22,7 @@ from app.core.graphql import (
 from app.core.retention import RetentionType
 from app.privacy.graphql.receipts import StoreCount
 from app.privacy.retention import models, rules, sweep
-from app.privacy.retention.due import preview_removal
+from app.privacy.retention.due import preview_expiry
 
 publish_enum(
     RetentionType,
@@ -94,7 +94,7 @@ class RetentionQueries:
         type: Annotated[RetentionType, about("The type.")],
         days: Annotated[int, about("One of its `allowedDays`.")],
     ) -> RetentionRemoval | None:
-        return RetentionRemoval.of(type, await preview_removal(info.context, type, days))
+        return RetentionRemoval.of(type, await preview_expiry(info.context, type, days))
 
     @strawberry.field(description="The sweeps, newest first. For admins.")
     async def retention_sweeps(

@@ -39,6 +39,10 @@ class Reach:
         return {store: rows for store, rows in self.rows.items() if store.holds_records}
 
     @cached_property
+    def record_ids(self) -> list[UUID]:
+        return [row_id for rows in self.records.values() for row_id in rows]
+
+    @cached_property
     def spared_ids(self) -> list[str]:
         return [store.format_id(row_id) for store, ids in self.spared.items() for row_id in ids]
 
