@@ -10,7 +10,7 @@ from app.inference.gateway import Origin
 from app.knowledge.learning.asking import NUMBER, Question, Unreadable, object_of
 from app.knowledge.learning.grounding import Fact
 from app.knowledge.learning.replies import list_of, number_of, text_of
-from app.knowledge.learning.secrets import hide_secrets
+from app.knowledge.learning.secrets import excerpt_without_secrets
 from app.knowledge.learning.sending import Shown
 from app.knowledge.learning.similar import Known, Similar
 
@@ -57,7 +57,7 @@ async def reconcile(ctx: Context, facts: Sequence[Fact], similar: Sequence[Simil
         if isinstance(other, int):
             return {"text": facts[other].text, "since": str(facts[other].source.said_at.date())}
         by = {} if other.author_id in (None, shown.exchange.end_user_id) else {"by": "another user"}
-        text = hide_secrets(other.text[: 2 * SHOWN_CHARACTERS])[:SHOWN_CHARACTERS]
+        text = excerpt_without_secrets(other.text, SHOWN_CHARACTERS)
         return {"text": text, "since": str(other.since.date()), **by}
 
     data = [

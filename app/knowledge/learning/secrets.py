@@ -79,6 +79,11 @@ def hide_secrets(text: str) -> str:
     return "".join([*shown, text[at:]])
 
 
+def excerpt_without_secrets(text: str, length: int) -> str:
+    """Secrets are looked for past the cut, as it may fall between one and the word that gives it away."""
+    return hide_secrets(text[: 2 * length])[:length]
+
+
 class SecretFilter:
     """Knows the secrets in the texts that were learned from, so it finds them however a model words them."""
 

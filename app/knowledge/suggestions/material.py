@@ -9,7 +9,7 @@ from sqlalchemy import select, true
 
 from app.core.database import Tx, among
 from app.core.text.words import words
-from app.knowledge.learning.secrets import hide_secrets
+from app.knowledge.learning.secrets import excerpt_without_secrets
 from app.memory.models import Memory, MemoryKind, Space
 
 SAMPLE = 30
@@ -34,8 +34,7 @@ async def sample_memories(tx: Tx, spaces: Sequence[Space]) -> Sequence[Memory]:
 
 
 def excerpt_of(memory: Memory) -> str:
-    """Secrets are looked for past the cut, as it may fall between one and the word that gives it away."""
-    return hide_secrets(memory.text[: 2 * EXCERPT_CHARACTERS])[:EXCERPT_CHARACTERS]
+    return excerpt_without_secrets(memory.text, EXCERPT_CHARACTERS)
 
 
 def in_turns(lists: Iterable[Sequence[Suggestion]]) -> list[Suggestion]:
