@@ -28,6 +28,5 @@ class Fillers:
 
     def _is_filler(self, before: int, token: int, after: int) -> bool:
         looks_like_one = token in self._words or (token in self._contractions and before in self._apostrophes)
-        return looks_like_one and not self._tokenizer.id_to_token(after).startswith(
-            "##"
-        )  # as `the` in `the ##ra ##min`
+        # Not if it only begins a longer word, as `the` does in `the ##ra ##min`.
+        return looks_like_one and not self._tokenizer.id_to_token(after).startswith("##")

@@ -53,22 +53,22 @@ async def bind_provider(
     await tx.insert(row)
     await require_countable(tx, platform, capability)
     await record(tx, AuditAction.PROVIDER_BOUND, ProviderBinding.format_id(row.id))
-    if capability is Capability.EMBEDDINGS:
-        await tx.execute(update(Organization).values(binds_embedder=True))
-        await _reembed(tx)
-    elif capability is Capability.CHAT:
-        await tx.execute(update(Organization).values(binds_chat=True))
+    await _set_bound(tx, capability, is_bound=True)
 
 
 async def unbind_provider(tx: Tx, capability: Capability) -> None:
     tx.caller.require_admin()
     if removed_id := await _remove_binding(tx, capability):
         await record(tx, AuditAction.PROVIDER_UNBOUND, removed_id)
-        if capability is Capability.EMBEDDINGS:
-            await tx.execute(update(Organization).values(binds_embedder=False))
-            await _reembed(tx)
-        elif capability is Capability.CHAT:
-            await tx.execute(update(Organization).values(binds_chat=False))
+        await _set_bound(tx, capability, is_bound=False)
+
+
+async def _set_bound(tx: Tx, capability: Capability, *, is_bound: bool) -> None:
+    if capability is Capability.EMBEDDINGS:
+        await tx.execute(update(Organization).values(binds_embedder=is_bound))
+        await _reembed(tx)
+    elif capability is Capability.CHAT:
+        await tx.execute(update(Organization).values(binds_chat=is_bound))
 
 
 async def delete_binding(tx: Tx, binding_id: UUID) -> None:
