@@ -16,10 +16,9 @@ from app.core.context import Context
 from app.core.errors import AppError, ErrorCode
 from app.core.failures import explain
 from app.core.logs import HangUp
-from app.files.links import FILE_LINKS
 from app.files.models import File
 from app.files.reading import media
-from app.files.service import read_chunks
+from app.files.service import FILE_LINKS, read_chunks
 from app.privacy.export.models import Export
 from app.privacy.export.service import EXPORT_LINKS, open_export
 from app.privacy.models import Receipt

@@ -21,8 +21,8 @@ from app.core.graphql import (
 )
 from app.files import models, service
 from app.files.chunks import Incoming
-from app.files.links import FILE_LINKS
 from app.files.reading.text import EXPLANATIONS, FileProblem
+from app.files.service import FILE_LINKS
 from app.tenancy.graphql.types import AgentFilter, ClientFilter, EndUser, EndUserFilter, PersonalFilter, ScopeInput
 from app.tenancy.models import Agent
 

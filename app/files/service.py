@@ -16,12 +16,14 @@ from app.files.chunks import Chunks
 from app.files.models import CHUNK_BYTES, File, FileChunk, FilePassage
 from app.files.reader import Reading
 from app.files.reading.text import EXPLANATIONS, FileProblem
+from app.tenancy.links import Links
 from app.tenancy.models import EndUser
 from app.tenancy.scope import Scope, ensure_end_user, owned_within, resolve_scope
 
 FILES = select(File).where(File.size.is_not(None))
 """Those whose upload has finished."""
 FILE_CHUNKS = Chunks(FileChunk)
+FILE_LINKS = Links("/files/{token}", File)
 
 # Control characters, and those that turn text around so that `gnp.exe` reads as `exe.png`.
 _UNSAFE_IN_NAME = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

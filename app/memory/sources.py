@@ -13,7 +13,6 @@ from sqlalchemy.orm import aliased
 from app.conversations.models import Message
 from app.core.database import Tx, among, grouped
 from app.core.prepared import Inserter
-from app.files.models import File
 from app.memory.models import FactSource, Space
 from app.memory.spaces import owners_of
 
@@ -36,10 +35,6 @@ class Source:
     @classmethod
     def of_message(cls, message: Message) -> Self:
         return cls(message.occurred_at, message.end_user_id, message_id=message.id)
-
-    @classmethod
-    def of_file(cls, file: File, page: int | None = None) -> Self:
-        return cls(file.created_at, file.end_user_id, file_id=file.id, page=page)
 
 
 async def store_sources(tx: Tx, space: Space, sources: Iterable[tuple[UUID, Source]]) -> None:

@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -57,7 +58,8 @@ async def test_a_batch_folds_its_own_repeats_and_keeps_apart_what_differs_by_a_s
     async def store(tx, space):
         row = await tx.get_row(File, File.parse_id(file["id"]))
         texts = enumerate(["Knows C++.", "Knows C#.", "knows c++"], 1)
-        return await store_learned(tx, space, [LearnedFact(text, Source.of_file(row, page)) for page, text in texts])
+        on_page = partial(Source, row.created_at, row.end_user_id, file_id=row.id)
+        return await store_learned(tx, space, [LearnedFact(text, on_page(page=page)) for page, text in texts])
 
     stored = await in_space(server, acme, "u1", store)
 
