@@ -35,6 +35,7 @@ FILE_UPLOAD = """mutation($scope: ScopeInput!, $file: Upload!) {
 IMPORT_CREATE = """mutation($scope: ScopeInput!, $file: Upload!) {
   importCreate(input: {scope: $scope, file: $file}) { import { id } }
 }"""
+BIND = "mutation($input: ProviderBindInput!) { providerBind(input: $input) { __typename } }"
 SIGN_IN = "mutation($input: SignInInput!) { signIn(input: $input) { organizationId } }"
 IMPORT = "query($id: ID!) { import(id: $id) { status messages error errorCode } }"
 
@@ -185,6 +186,10 @@ class Forgetwell(System):
 
     async def run(self, work: Callable[Concatenate[System, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
         return await work(self, *args, **kwargs)
+
+    async def bind_chat(self, url: str, model: str = "stub") -> None:
+        binding = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": model, "baseUrl": url}
+        await self.admin.call(BIND, input=binding)
 
     async def add(self, user: str, notes: Sequence[Note]) -> None:
         memories = [{"text": note.text, "occurredAt": note.occurred_at.isoformat()} for note in notes]

@@ -10,7 +10,6 @@ from benchmarks.bench import Bench
 from benchmarks.client import Forgetwell
 from benchmarks.results import Row, Unit
 from benchmarks.sections.learning import MODEL_CALLS
-from benchmarks.sections.runs import BIND
 from benchmarks.server import start_server
 from benchmarks.stub_model import stub_model
 from benchmarks.stub_remote import DEALS, deal, offer, stub_remotes
@@ -44,8 +43,7 @@ async def measure(bench: Bench) -> list[Row]:
         await _sync(ours, by_resource, added=len(remote.resources))
         resources_ms = await _sync(ours, by_resource, unchanged=len(remote.resources))
         first_ms = await _sync(ours, by_tool, added=len(deals))
-        binding = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": url}
-        await ours.admin.call(BIND, input=binding)
+        await ours.bind_chat(url)
 
         second_ms, calls, written = await _watch(ours, by_tool, unchanged=len(deals))
         deals[0] = deal(0, "won")

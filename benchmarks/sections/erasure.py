@@ -20,7 +20,6 @@ from benchmarks.bench import Bench
 from benchmarks.client import ERASURE_EXECUTE, ERASURE_PREVIEW, MEMORY_ADD, OBSERVE, Forgetwell, scope
 from benchmarks.results import Row, Unit, p50, p95
 from benchmarks.sections.neighbours import QUIET, recalls_during
-from benchmarks.sections.runs import BIND
 from benchmarks.server import Server, start_server
 from benchmarks.stub_model import stub_model
 from benchmarks.system import Ask
@@ -146,8 +145,7 @@ async def fence(large: Forgetwell, how: str) -> Row:
 async def racing(erasures: int) -> list[Row]:
     async with stub_model(learn=race.learn_from) as url, start_server(self_hosted_urls=url) as server:
         ours = await server.create_organization()
-        binding = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": url}
-        await ours.admin.call(BIND, input=binding)
+        await ours.bind_chat(url)
 
         async def run_import(export: bytes) -> None:
             await ours.client.until_imported(await ours.client.start_import("mover", export))

@@ -13,7 +13,6 @@ from benchmarks.bench import Bench
 from benchmarks.client import OBSERVE, Forgetwell, scope
 from benchmarks.fixture import sentence
 from benchmarks.results import Row, Unit, p50
-from benchmarks.sections.runs import BIND
 from benchmarks.server import start_server
 from benchmarks.stub_model import stub_model
 from benchmarks.workloads import ms_since
@@ -43,7 +42,7 @@ async def measure(bench: Bench) -> list[Row]:
     async with stub_model() as url, start_server(self_hosted_urls=url) as server:
         ours = await server.create_organization()
         unbound = [await _observe(ours, "unbound", sentence()) for _ in range(EXCHANGES)]
-        await _bind(ours, url, "stub")
+        await ours.bind_chat(url)
         await _observe(ours, "learner", sentence())
         await ours.until_learned()
 
@@ -71,7 +70,7 @@ async def _survive(url: str, model: str) -> list[Row]:
     # A very small model may never stop by itself.
     async with start_server(self_hosted_urls=url, max_learning_tokens="256") as server:
         ours = await server.create_organization()
-        await _bind(ours, url, model)
+        await ours.bind_chat(url, model)
         for text in SAID:
             await _observe(ours, "learner", text)
         with suppress(TimeoutError):
@@ -91,11 +90,6 @@ async def _survive(url: str, model: str) -> list[Row]:
 
 def _row(measure: str, unit: Unit, value: float, target: float | None = None) -> Row:
     return Row(measure, unit, {Forgetwell.name: value}, target)
-
-
-async def _bind(ours: Forgetwell, url: str, model: str) -> None:
-    binding = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": model, "baseUrl": url}
-    await ours.admin.call(BIND, input=binding)
 
 
 async def _observe(ours: Forgetwell, user: str, text: str) -> float:

@@ -23,7 +23,6 @@ WARM_UP, RUNS, WAITING_RUNS = 20, 150, 200
 QUIET_SECONDS = 4
 WAITING_SECONDS = 16  # long enough for each run's lease to be renewed, and looked at by its job
 
-BIND = "mutation($input: ProviderBindInput!) { providerBind(input: $input) { __typename } }"
 RUN = "mutation($input: RunCreateInput!) { runCreate(input: $input) { run { status reply } } }"
 START = "mutation($input: RunCreateInput!) { runCreate(input: $input) { run { id } } }"
 FOLLOW = "subscription($run: ID!) { runEvents(runId: $run) { __typename ... on TextDelta { text } } }"
@@ -54,8 +53,7 @@ class Timing(NamedTuple):
 async def measure(bench: Bench) -> list[Row]:
     model, asks = Model(), bench.corpus.unique_openings()
     async with stub_model(model.think) as url, bench.forgetwell(self_hosted_urls=url) as (_, ours):
-        binding = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": url}
-        await ours.admin.call(BIND, input=binding)
+        await ours.bind_chat(url)
         questions = bench.corpus.unique_questions()
         whole = [await _time_run(ours, model, ask) for ask in take(questions, WARM_UP + RUNS)][WARM_UP:]
         async with ours.client.socket() as socket:

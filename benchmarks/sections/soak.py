@@ -19,7 +19,6 @@ from benchmarks import database
 from benchmarks.bench import Bench
 from benchmarks.client import Forgetwell
 from benchmarks.results import Row, Unit, p50, p95
-from benchmarks.sections.runs import BIND
 from benchmarks.server import Server, start_server
 from benchmarks.stub_model import stub_model
 from benchmarks.visits import Visit
@@ -97,8 +96,7 @@ async def measure(bench: Bench) -> list[Row]:
 
 async def _set_up(server: Server, model_url: str) -> Forgetwell:
     ours = await server.create_organization()
-    binding = {"capability": "CHAT", "provider": "OPENAI_COMPATIBLE", "model": "stub", "baseUrl": model_url}
-    await ours.admin.call(BIND, input=binding)
+    await ours.bind_chat(model_url)
     await ours.admin.call(HOOK, url=f"{model_url}/webhooks")
     return ours
 
