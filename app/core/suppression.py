@@ -77,7 +77,7 @@ class Suppressions:
 
     def names_someone(self, *texts: str | None) -> bool:
         """Whether any of the texts names an erased person."""
-        return bool(self.hashed_forms) and any(self._matcher.recognizes(text) for text in texts if text)
+        return bool(self.hashed_forms) and any(self._matcher.find(text) for text in texts if text)
 
     def predates_erasure(self, client_id: UUID, ref: str, dated: datetime | None) -> bool:
         """Whether this client's end user was erased after an item's date. An item with no date may be of any age."""

@@ -63,4 +63,4 @@ class Analyst:
     def _finds(self, texts: set[str]) -> bool:
         share_interpreter()
         short = {text for text in texts if len(text) < _SHORT_CHARACTERS}  # keys and ids, mostly
-        return any(map(self._matcher.recognizes, (_BETWEEN_TEXTS.join(short), *texts - short)))
+        return any(map(self._matcher.find, (_BETWEEN_TEXTS.join(short), *texts - short)))

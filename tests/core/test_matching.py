@@ -108,22 +108,24 @@ def test_it_does_not_match(identifier, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "is_recognized"),
+    ("text", "is_named"),
     [
         ("Varrow, Pell", True),
         ("stage: open\nowner: VARROW,PELL\r\n", True),
         ('To: "Varrow, Pell" <pv@example.com>', True),
         ("Moss, Ada; Varrow, Pell (Sales)", True),
+        ("Va\u0301rrow,\u00a0Pell", True),
+        ("Varrow is late, Pell", False),
         ("Ada Varrow, Pell Smith", False),
         ("Moss, Varrow, Pell", False),
         ("We asked Varrow, Pell and Moss.", False),
         ("Varrow, Pella", False),
     ],
 )
-def test_a_name_with_its_surname_first_is_recognized_where_it_stands_alone(text, is_recognized):
+def test_a_name_with_its_surname_first_is_found_where_it_stands_alone(text, is_named):
     matcher = HashedMatcher(KEYS, parse_identifiers(["Pell Varrow"])[0].hash_forms(KEYS))
 
-    assert (matcher.recognizes(text), matcher.find(text)) == (is_recognized, set())
+    assert bool(matcher.find(text)) is matches("Pell Varrow", text) is is_named
 
 
 @pytest.mark.parametrize("identifier", ["", "  ", "Al", "J. R", "李", "---", "Smith, J", "Jane jane@example.com"])

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.client import failure, scope_of
 from tests.support.erasure import erase, execute
+from tests.support.files import names, upload
 from tests.support.members import hire
 
 PREVIEW = """query($subject: SubjectInput!, $choices: ErasureChoicesInput) {
@@ -37,6 +38,20 @@ def line(shown, identifier):
 
 def warned(shown, kind):
     return [each["message"] for each in shown["warnings"] if each["kind"] == kind]
+
+
+async def test_a_name_is_erased_where_a_field_has_it_surname_first(acme):
+    await acme.client.add(
+        "u1", {"text": "Owes rent.", "metadata": {"who": "Varrow, Pell"}}, "Ask Varrow, Pell or Moss."
+    )
+    await upload(acme.client, "u1", "rents.csv", "flat;tenant;rent\n4;Varrow, Pell;900\n")
+
+    shown = await look(acme)
+    await execute(acme.admin, shown)
+
+    assert await names(acme.client) == []
+    left = await acme.client.call('{ memories(scope: {endUserRef: "u1"}) { nodes { text } } }')
+    assert left["nodes"] == [{"text": "Ask Varrow, Pell or Moss."}]
 
 
 async def test_every_alias_and_address_of_every_entity_is_searched(acme, globex):

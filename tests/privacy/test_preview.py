@@ -123,6 +123,7 @@ async def test_the_subjects_own_new_records_and_a_growing_thread_do_not(acme):
         ("😀 PELL  Varröw’s hat, not Pell Varrowby's, says pell_varrow", ["PELL  Varröw", "pell_varrow"]),
         ("Not mary.pv@example.com but <pv@example.com>, or (415) 555-0100.", ["pv@example.com", "415) 555-0100"]),
         ("昨日森川葉月さんに /Pell%20Varrow/", ["森川葉月", "Pell%20Varrow"]),
+        ("Moss, Ada; Varrow, Pell (Sales)", ["Varrow, Pell"]),
         ("x " * 114 + "Pell Varrowby " + "y " * 200 + "Pell Varrow.", ["Pell Varrow"]),
     ],
 )

@@ -204,13 +204,9 @@ class Matcher:
             found |= self._find(reading)
         return found
 
-    def recognizes(self, text: str) -> bool:
-        """For keeping material out, which deletes nothing: `find`, and a name that is written surname first."""
-        return bool(self.find(text) or ((turned := turned_names(text)) and self._find(turned)))
-
     def _find(self, text: str) -> set[int]:
         folded = fold(text)
-        forms = [self._possible_names(folded)]
+        forms = [self._possible_names(folded), (" ".join(_tokens(name)) for name in turned_names(folded))]
         if IdentifierKind.ADDRESS in self._kinds:
             forms.append(_addresses(folded))
         if IdentifierKind.PHONE in self._kinds:

@@ -11,8 +11,9 @@ _LABELLED = re.compile(
 )
 _LABEL_END = re.compile(r'(?:ame|AME)[\\" ]{0,9}+[:=]')
 """Far quicker to rule out than `_LABELLED`."""
-_NAME = r"[^\W\d_][\w'’.-]{0,40}+(?: [^\W\d_][\w'’.-]{0,40}+){0,2}+"
-_SURNAME_FIRST = re.compile(rf'[\n\t":;|>(\[] {{0,9}}+({_NAME}), ?({_NAME}) {{0,9}}+(?=[\r\n\t";|<()\]]|\Z)')
+_FIELD_EDGE = r'\r\n\t":;|·<>()\[\]'
+_NAMES = rf"[^,{_FIELD_EDGE}]{{1,80}}+"
+_SURNAME_FIRST = re.compile(rf"[{_FIELD_EDGE}]({_NAMES}),({_NAMES})(?=[{_FIELD_EDGE}]|\Z)")
 
 
 def without_keys(text: str) -> str:
@@ -20,10 +21,10 @@ def without_keys(text: str) -> str:
     return _BETWEEN_VALUES.sub(" ", text) if '":' in text else text
 
 
-def turned_names(text: str) -> str:
+def turned_names(text: str) -> list[str]:
     """`Pell Varrow` for each `Varrow, Pell` that fills a line, cell or value. Within a sentence it may be a list."""
     found = _SURNAME_FIRST.findall(f"\n{text}") if "," in text else ()
-    return "; ".join(f"{given} {family}" for family, given in found)
+    return [f"{given.strip()} {family.strip()}" for family, given in found]
 
 
 def full_names(text: str) -> Iterator[str]:
