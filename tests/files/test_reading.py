@@ -1,5 +1,6 @@
 import asyncio
 import io
+import re
 import zipfile
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from app.files.reading.passages import passages_of
 from app.files.reading.table import read_table
 from app.files.reading.text import Text
 from tests.support.client import eventually, failure
+from tests.support.exports import zipped
 from tests.support.files import END, mail, observe_file, opening, pdf, png, send, upload, word
 from tests.support.usage import activities, records
 
@@ -34,6 +36,12 @@ def bomb():
     return saved.getvalue()
 
 
+def as_strict(document):
+    usual = rb"schemas.openxmlformats.org/(officeDocument|wordprocessingml)/2006"
+    parts = zipfile.ZipFile(io.BytesIO(document))
+    return zipped({name: re.sub(usual, rb"purl.oclc.org/ooxml/\1", parts.read(name)) for name in parts.namelist()})
+
+
 READABLE = {
     "a.docx": (word("The lease.", change=table), "The lease.\nRent | 900"),
     "a.md": ("\ufeff# Lease\r\n\r\n- Ends\r\n  - in *May*", "# Lease\n\n- Ends\n  - in *May*"),
@@ -43,6 +51,9 @@ READABLE = {
     ),
     "a.csv": ('item;price\n"Rent, monthly";900\n', 'item,price\n"Rent, monthly",900'),
     "a.eml": (mail("<p>Café</p>", subtype="html", cte="base64"), "Subject: Hello\n\nCafé"),
+    "notepad.eml": (mail("Café", cte="base64").decode().encode("utf-8-sig"), "Subject: Hello\nCafé"),
+    "pasted.eml": (b"\r\n" + mail("Café", cte="base64"), "Subject: Hello\nCafé"),
+    "strict.docx": (as_strict(word("The lease.")), "The lease."),
     "excel.tsv": ("item\tprice\r\nCafé\t900\r\n".encode("utf-16"), "item,price\nCafé,900"),
     "no ending": ("GIFT list", "GIFT list"),
 }

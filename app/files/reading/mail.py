@@ -1,3 +1,4 @@
+import io
 from email import message_from_binary_file, policy
 from email.headerregistry import ContentDispositionHeader, ContentTypeHeader, HeaderRegistry
 from email.message import Message
@@ -5,8 +6,9 @@ from typing import BinaryIO
 
 from app.files.reading import media
 from app.files.reading.html import read_html
-from app.files.reading.text import FileProblem, Text
+from app.files.reading.text import FileProblem, Text, as_text, encoding_of
 
+_HEAD_BYTES = 100
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 # Addresses, dates and ids stay as they were written: parsing them drops comments, and raises at some malformed ones.
 _HEADERS = HeaderRegistry(use_default_map=False)
@@ -17,7 +19,7 @@ _POLICY = policy.default.clone(header_factory=lambda name, value: _HEADERS(name,
 
 def read_mail(file: BinaryIO) -> Text:
     """One body is shown. Every header and other part in text is hidden, and an attachment makes it partly read."""
-    mail = message_from_binary_file(file, policy=_POLICY)
+    mail = message_from_binary_file(_from_first_header(file), policy=_POLICY)
     body = mail.get_body(("plain", "html"))
     shown = [f"{name}: {mail[name]}" for name in _SHOWN_HEADERS if name in mail]
     text = Text([])
@@ -32,6 +34,16 @@ def read_mail(file: BinaryIO) -> Text:
             text.problem = FileProblem.PARTLY_READ
     text.pages.append("\n".join(shown))
     return text
+
+
+def _from_first_header(file: BinaryIO) -> BinaryIO:
+    """After a byte-order mark or a blank line, the parser would take the whole mail for an undecoded body."""
+    head = file.read(_HEAD_BYTES)
+    if encoding_of(head) != "utf-8":
+        file.seek(0)
+        return io.BytesIO(as_text(file).read().lstrip().encode())
+    file.seek(len(head) - len(head.lstrip()))
+    return file
 
 
 def _read_part(part: Message) -> Text:

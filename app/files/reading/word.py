@@ -13,6 +13,9 @@ from app.files.reading.text import FileProblem, Text, Unreadable
 _OLD_CONTAINER, _LOCKED = b"\xd0\xcf\x11\xe0", "EncryptedPackage".encode("utf-16-le")
 _BLOCK_BYTES = 2**20  # a multiple of the container's sector, so that no name is split
 _XML = (".xml", ".rels")
+# Word's "Strict Open XML" names the links between parts otherwise, and python-docx follows only the usual ones.
+_STRICT_LINK = b"http://purl.oclc.org/ooxml/officeDocument/relationships"
+_USUAL_LINK = b"http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _AFTER = {"p": "\n", "br": "\n", "cr": "\n", "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
 _NOT_SHOWN = {"del", "moveFrom", "Fallback", "pPr"}
 _ABOUT_PEOPLE = {"author", "userId", "descr", "title", "instr"}
@@ -40,7 +43,8 @@ def _without_pictures(archive: ZipFile, max_unpacked_bytes: int) -> BinaryIO:
         raise Unreadable(FileProblem.TOO_COSTLY)
     with ZipFile(copy := io.BytesIO(), "w") as slim:
         for name in archive.namelist():
-            slim.writestr(name, archive.read(name) if name in wanted else b"")
+            part = archive.read(name) if name in wanted else b""
+            slim.writestr(name, part.replace(_STRICT_LINK, _USUAL_LINK) if name.endswith(".rels") else part)
     return copy
 
 

@@ -38,7 +38,7 @@ _WHAT_TO_SEND = (
     "Send a ChatGPT or Claude export (the zip as downloaded, or its conversations.json), "
     "JSON Lines of memories that each have a `text`, or the JSON that mem0's get_all returns."
 )
-_NOT_UTF8 = "The file's text is not UTF-8. Save it in that encoding."
+_NOT_UTF8 = "The file's text is not UTF-8, or UTF-16 with a byte-order mark. Save it as UTF-8."
 _ONE_PERSONS = (
     "A ChatGPT or Claude export is one person's, and this scope takes only shared facts. "
     "Give an `endUserRef`, or as a member leave `teamId` and `organization` out."
