@@ -6,7 +6,7 @@ from graphql import get_named_type, is_leaf_type
 
 from app.api.schema import schema
 from tests.support import desk, graph, schedules
-from tests.support.awkward import awkward, required
+from tests.support.awkward import as_variables, awkward, required
 from tests.support.erasure import erase, preview
 
 SHARE_TRIED = 0.3
@@ -54,14 +54,13 @@ def requests(known, ids):
             own = {"id": next((ids[noun] for noun in ids if name.startswith(noun) and not ends_it), None)}
             own |= {"scope": {"personal": True}} if name == "connectionSyncSet" else {}
             selection = "" if is_leaf_type(get_named_type(field.type)) else "{ __typename }"
+            declared, passed = as_variables(field.args)
+            document = f"{kind}{declared} {{ {name}{passed} {selection} }}"
             for path, label, variables in awkward(field.args, required(field.args, known | own), known | own):
                 is_shared = path[-1] in ("first", "after", "last", "before") or "scope" in path
                 key = (kind if is_shared else name, path[-2:], label)
                 if key not in seen and (label == "huge" or chance.random() < SHARE_TRIED):
                     seen.add(key)
-                    declared = ", ".join(f"${each}: {field.args[each].type}" for each in variables)
-                    passed = ", ".join(f"{each}: ${each}" for each in variables)
-                    document = f"{kind}({declared}) {{ {name}({passed}) {selection} }}"
                     yield ".".join((name, *path)), label, document, variables
 
 

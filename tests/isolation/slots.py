@@ -7,7 +7,6 @@ from uuid import uuid4
 
 from graphql import (
     GraphQLField,
-    Undefined,
     get_named_type,
     get_nullable_type,
     is_abstract_type,
@@ -15,11 +14,11 @@ from graphql import (
     is_input_object_type,
     is_leaf_type,
     is_list_type,
-    is_non_null_type,
     is_object_type,
 )
 
 from app.api.schema import schema
+from tests.support.awkward import as_variables, is_required
 
 ROOTS = {schema.query_type: "query", schema.mutation_type: "mutation", schema.subscription_type: "subscription"}
 PAGE = 20
@@ -61,6 +60,8 @@ KINDS = {
     "erasureProgress.key": "progressKey",
     "erasureProgressUpdates.key": "progressKey",
 }
+NOT_OUR_IDS = {"clientId", "sourceUserId"}
+"""These are given by an OAuth server, and by an imported file."""
 NOT_TRIED = {"signIn": "It takes a password in place of a key, so there is no stranger to send it."}
 ALWAYS_REFUSED = {
     *(
@@ -121,19 +122,18 @@ class Field:
             named = get_named_type(given.type)
             if is_input_object_type(named):
                 yield from self._slots(named.fields, self.name if name == "input" else named.name, (*path, name))
-            elif named.name == "ID" or name in ("endUserRef", "previewToken") or f"{self.name}.{name}" in KINDS:
+            elif self._takes_id(name, named):
                 yield Slot(self, (*path, name), noun)
+
+    def _takes_id(self, name, named):
+        """Its name counts too, since an id that is declared as a `String` opens as much."""
+        is_named_so = re.search(r"(^id|Id|Ref)s?$", name) and name not in NOT_OUR_IDS
+        return named.name == "ID" or is_named_so or name == "previewToken" or f"{self.name}.{name}" in KINDS
 
     @cache  # noqa: B019
     def document(self, depth):
         """Selects all fields, down to `depth` nodes within nodes. Of the last it takes only the scalars."""
-        arguments = self.definition.args
-        declared = ", ".join(
-            f"${name}: {given.type if _is_required(given) else get_nullable_type(given.type)}"
-            for name, given in arguments.items()
-        )
-        passed = ", ".join(f"{name}: ${name}" for name in arguments)
-        declared, passed = (f"({declared})", f"({passed})") if arguments else ("", "")
+        declared, passed = as_variables(self.definition.args)
         body = f"{self.name}{passed} {selection(self.definition.type, depth)}"
         if self.parent in ROOTS:
             return f"{ROOTS[self.parent]}{declared} {{ {body} }}"
@@ -149,7 +149,7 @@ class Field:
             filled = dict(base)
             for name, given in inputs.items():
                 there = (*here, name)
-                if there == path[: len(there)] or (_is_required(given) and name not in filled):
+                if there == path[: len(there)] or (is_required(given) and name not in filled):
                     one = item(get_named_type(given.type), noun, there)
                     filled[name] = [one] if is_list_type(get_nullable_type(given.type)) else one
             return filled
@@ -158,7 +158,7 @@ class Field:
             name, tried = here[-1], path[-1] if here == path[:-1] else None
             if here == path:
                 return value
-            if named.name == "ID" or name == "previewToken" or f"{self.name}.{name}" in KINDS:
+            if name != "endUserRef" and self._takes_id(name, named):
                 return ids(Slot(self, here, noun).kind(person.ids))
             if name in VALUES or named.name in VALUES:
                 return VALUES.get(name, VALUES.get(named.name))
@@ -241,14 +241,10 @@ def selection(kind, depth):
     depth -= NODE in named.interfaces
     parts = ["whole: __typename"] if depth and NODE in named.interfaces else []
     for name, each in named.fields.items():
-        assert not any(map(_is_required, each.args.values())), f"Teach `selection` the arguments of {named}.{name}."
+        assert not any(map(is_required, each.args.values())), f"Teach `selection` the arguments of {named}.{name}."
         if name not in ("edges", "pageInfo") and (depth or is_leaf_type(get_named_type(each.type))):
             parts.append(f"{name}{f'(first: {PAGE})' if 'first' in each.args else ''} {selection(each.type, depth)}")
     return f"{{ {' '.join(parts)} }}"
-
-
-def _is_required(given):
-    return is_non_null_type(given.type) and given.default is None and given.default_value is Undefined
 
 
 def _lower(name):

@@ -15,7 +15,6 @@ from random import Random
 import pytest
 
 from tests.isolation.model import SHARED, Erasure, Fact, Message, Model, Place
-from tests.support.backups import Site
 from tests.support.client import failure
 from tests.support.erasure import erase
 
@@ -185,8 +184,8 @@ class Driver:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_MODEL_SEEDS", 1))))
-async def test_any_history_leaves_what_the_model_says(postgres, tmp_path, seed):
-    driver = Driver(await Site.create(postgres, tmp_path), seed)
+async def test_any_history_leaves_what_the_model_says(site, seed):
+    driver = Driver(site, seed)
     async with driver.running:
         await driver.start()
         for name in ORGS:

@@ -12,10 +12,12 @@ import re
 from collections import Counter
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from unittest.mock import patch
 
 import asyncpg
 import pytest
 
+from app.api import documents
 from app.api.routes import build_routes
 from app.core.graphql import NODE_TYPES
 from app.core.registry import STORES
@@ -36,13 +38,15 @@ from tests.isolation.slots import (
 from tests.isolation.wires import Tool, over_http, over_socket, takes_upload
 from tests.isolation.world import STRANGERS, build_world
 from tests.support.loopback import serve_on_loopback
-from tests.support.server import create_database, run_server
+from tests.support.server import migrated_database, run_server
 from tests.support.streams import open_socket
 from tests.support.webhooks import Receiver
 
 ID = re.compile(r"[a-z]{3}_[0-9a-f]{32}")
 CHANGING = re.compile(r"[0-9a-f]{32,}|\d{4}-\d\d-\d\dT[\d:.+]+")
 IN_FULL = bool(os.environ.get("TEST_WALK_IN_FULL"))
+PROVE_NOTHING = {"INTERNAL", "LIMIT_EXCEEDED", "RATE_LIMITED", "UNAVAILABLE", "UNAUTHENTICATED"}
+"""Errors that a leaky field would give too."""
 SLOTS = [slot for field in FIELDS for slot in field.slots]
 
 as_each_stranger = pytest.mark.parametrize("who", STRANGERS)
@@ -51,15 +55,22 @@ as_each_stranger = pytest.mark.parametrize("who", STRANGERS)
 @pytest.fixture(scope="module")
 async def world(postgres, provider_server, remote_server):
     """On a server of its own, since the owners' turn winds its database back."""
-    async with serve_on_loopback(Receiver) as receiver:
+    async with serve_on_loopback(Receiver) as receiver, migrated_database(postgres) as url:
         settings = provider_server.settings | {
             "outbound_allow": [provider_server.address, remote_server.host, receiver.address],
             "max_end_user_requests_per_second": 10_000,
         }
-        async with run_server(await create_database(postgres), **settings) as server:
+        async with run_server(url, **settings) as server:
             provider_server.reset()
             yield await build_world(server, provider_server, remote_server, receiver)
     remote_server.reset()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_document_is_validated_once():
+    """The walk has more and longer ones than a server keeps."""
+    with patch.multiple(documents, _cache={}, _SMALL_CHARACTERS=10**6):
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -139,7 +150,7 @@ async def test_somebody_holds_an_id_for_every_slot_and_every_type_of_node(world)
 
 @as_each_stranger
 async def test_someone_elses_id_answers_as_one_that_never_existed(world, who, record_property):
-    stranger, faults, tried = world.strangers[who], [], Counter()
+    stranger, faults, tried, not_found = world.strangers[who], [], Counter(), Counter()
     before = await world.rows_touching(stranger.hidden)
 
     async with open_socket(stranger.client) as socket:
@@ -156,13 +167,15 @@ async def test_someone_elses_id_answers_as_one_that_never_existed(world, who, re
                         usual[form] = plain(await send(invented := unheard_of(given)), invented)
                     answer = await send(given)
                     tried[transport] += 1
+                    not_found[transport] += "NOT_FOUND" in str(answer)
                     if leaked := leaks(stranger, answer, given):
                         faults.append(f"{slot} over {transport} shows {leaked}")
-                    elif plain(answer, given) != usual[form] or refusal(answer) == "INTERNAL":
+                    elif plain(answer, given) != usual[form] or refusal(answer) in PROVE_NOTHING:
                         faults.append(f"{slot} over {transport} answers {plain(answer, given)}, not {usual[form]}")
 
     record_property("attempts", dict(tried))
     assert not faults, "\n".join(faults)
+    assert set(+not_found) == {"HTTP", "WebSocket", "MCP"}, "A transport's requests never got as far as a look-up."
     assert await world.rows_touching(stranger.hidden) == before
 
 
@@ -184,6 +197,7 @@ async def crawl(person, queries, scopes, words):
         variants = [given | {"scope": scope} for scope in scopes] if "scope" in arguments else []
         for variables in variants if "scope" in given else [given, *variants]:
             answer = await over_http(person.client, field.document(2), variables)
+            assert "data" in answer[0], f"`{field.name}` was not run: {answer}"
             for node in objects_in(answer):
                 if ID.fullmatch(str(node.get("id"))):
                     (whole if "whole" in node else seen).add(node["id"])
@@ -208,7 +222,7 @@ async def test_no_list_or_nested_field_shows_anything_of_someone_elses(world, wh
     words = " ".join(holding.marker for holding in stranger.hidden)
 
     async for name, answer in crawl(stranger, queries, [stranger.scope, *stranger.shared_scopes, *world.aims], words):
-        assert refusal(answer) not in ("INTERNAL", "LIMIT_EXCEEDED"), (name, answer)
+        assert refusal(answer) not in PROVE_NOTHING, (name, answer)
         shows_own |= stranger.marker in json.dumps(answer)
         leaked = leaks(stranger, answer)
         if name == "auditEvents" and world.office in stranger.holdings:  # it has the ids of members' connections

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from app.core.registry import STORES
 from tests.support import desk, erasure, exports, files, graph, schedules, syncs, teams
@@ -38,8 +39,9 @@ class Holding:
     def marker(self):
         return f"{self.name}secret"
 
-    @property
+    @cached_property
     def public_ids(self):
+        """Read it only once the world is built."""
         return {STORES[store].format_id(row_id) for store, row_id in self.rows if STORES[store].prefix}
 
 
@@ -260,9 +262,9 @@ class World:
     aims: list
     """Scopes that name a victim."""
 
-    @property
+    @cached_property
     def kinds(self):
-        return self.owners[-1].ids.keys()
+        return set(self.owners[-1].ids)
 
     async def rows_touching(self, holdings):
         """Their rows, and any other that points to one of them."""

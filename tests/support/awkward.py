@@ -59,11 +59,19 @@ def usual(kind, name, known):
 
 
 def required(fields, known):
-    return {name: usual(field.type, name, known) for name, field in fields.items() if _is_required(field)}
+    return {name: usual(field.type, name, known) for name, field in fields.items() if is_required(field)}
 
 
-def _is_required(field):
-    return is_non_null_type(field.type) and field.default_value is Undefined and not getattr(field, "default", None)
+def is_required(field):
+    return is_non_null_type(field.type) and field.default is None and field.default_value is Undefined
+
+
+def as_variables(arguments):
+    """Their declarations, and their use. Any that is optional may be left out, so one document serves every call."""
+    kinds = {name: each.type if is_required(each) else get_nullable_type(each.type) for name, each in arguments.items()}
+    declared = ", ".join(f"${name}: {kind}" for name, kind in kinds.items())
+    passed = ", ".join(f"{name}: ${name}" for name in kinds)
+    return (f"({declared})", f"({passed})") if arguments else ("", "")
 
 
 def awkward(fields, given, known):
