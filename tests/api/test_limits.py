@@ -130,3 +130,11 @@ async def test_the_introspection_that_tools_send_leaves_the_schema_room_to_grow(
     response = await server.http.post("/graphql", json={"query": get_introspection_query()})
 
     assert response.json().keys() == {"data"}
+
+
+async def test_callers_with_no_key_share_one_rate(start_server):
+    server = await start_server(max_keyless_requests_per_second=1)
+
+    asking = (server.http.post("/graphql", json={"query": '{ __type(name: "ID") { name } }'}) for _ in range(10))
+
+    assert {each.status_code for each in await asyncio.gather(*asking)} == {200, 429}

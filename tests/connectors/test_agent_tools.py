@@ -274,3 +274,12 @@ async def test_an_export_holds_a_members_connection_syncs_and_results_but_no_sec
 
     assert all(each in exported for each in (own, "sync_events", "Newts", "cached_tool_results", "Dunmere"))
     assert "tok-" not in exported
+
+
+async def test_an_agents_tools_are_counted_over_all_connections(server, acme, remote, desk, monkeypatch):
+    monkeypatch.setattr(server.runtime.settings, "max_connection_tools", 2)
+    await lend(acme.admin, desk, "contacts.find", "note")
+
+    refused = await failure(lend(acme.admin, await remote.connect(acme.admin), "note"))
+
+    assert refused.extensions["limit"] == "FORGETWELL_MAX_CONNECTION_TOOLS"

@@ -162,12 +162,15 @@ async def test_a_slow_server_holds_up_nobody_and_a_pause_stops_its_sync(server, 
     assert await sync(acme.admin, slow) == {"added": 1}
 
 
-async def test_a_server_that_never_answers_times_out(server, acme, remote, monkeypatch):
+@pytest.mark.parametrize(
+    ("limit", "problem"), [("connection_timeout_seconds", "in time"), ("max_sync_seconds", "after 0.5 seconds")]
+)
+async def test_a_server_that_never_answers_times_out(server, acme, remote, monkeypatch, limit, problem):
     remote.resources = {"doc://a": held(hold := Hold(), "Late.")}
     connection_id = await feed(acme.admin, remote)
-    monkeypatch.setattr(server.runtime.settings, "connection_timeout_seconds", 0.5)
+    monkeypatch.setattr(server.runtime.settings, limit, 0.5)
 
-    assert "in time" in (await sync(acme.admin, connection_id))["problem"]
+    assert problem in (await sync(acme.admin, connection_id))["problem"]
     hold.release()
 
 

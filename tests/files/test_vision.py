@@ -74,3 +74,13 @@ async def test_a_description_does_not_land_after_a_receipt(server, acme, provide
 
     assert (await observing).code == "UNAVAILABLE"
     await assert_unread_until_observed_again(server, acme, image)
+
+
+async def test_an_image_past_the_limit_is_not_sent(server, acme, provider, image, monkeypatch):
+    monkeypatch.setattr(server.runtime.settings, "max_image_bytes", len(png()) - 1)
+
+    refused = await failure(observe_file(acme.client, image))
+
+    assert (refused.extensions["limit"], provider.chats) == ("FORGETWELL_MAX_IMAGE_BYTES", [])
+    monkeypatch.setattr(server.runtime.settings, "max_image_bytes", len(png()))
+    await assert_unread_until_observed_again(server, acme, image)

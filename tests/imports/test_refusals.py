@@ -64,8 +64,13 @@ async def test_a_zip_bomb_is_refused_even_inside_another_zip(acme):
         assert error.extensions["limit"] == "FORGETWELL_MAX_IMPORT_ZIP_RATIO"
 
 
-async def test_a_wrong_file_is_refused_before_its_end_has_arrived(server, acme):
-    body = opening("u1") + b"%PDF" + bytes(2 * CHUNK_BYTES)
+@pytest.mark.parametrize(
+    ("start", "seconds", "refusal"),
+    [(b"%PDF", 60, b"neither a zip nor JSON"), (b"[", 0.2, b"FORGETWELL_MAX_IMPORT_UPLOAD_SECONDS")],
+)
+async def test_a_wrong_or_stalled_file_is_refused_before_its_end(server, acme, monkeypatch, start, seconds, refusal):
+    monkeypatch.setattr(server.runtime.settings, "max_import_upload_seconds", seconds)
+    body = opening("u1") + start + bytes(2 * CHUNK_BYTES)
     head = (
         f"POST /graphql HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {acme.client.key}\r\n"
         f"Content-Type: multipart/form-data; boundary={END[4:-4].decode()}\r\nContent-Length: {10**9}\r\n\r\n"
@@ -73,7 +78,7 @@ async def test_a_wrong_file_is_refused_before_its_end_has_arrived(server, acme):
     reader, writer = await asyncio.open_connection(server.http.base_url.host, server.http.base_url.port)
     writer.write(head.encode() + body)
 
-    await asyncio.wait_for(reader.readuntil(b"neither a zip nor JSON"), 30)
+    await asyncio.wait_for(reader.readuntil(refusal), 30)
     writer.close()
 
 

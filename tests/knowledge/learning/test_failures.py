@@ -47,6 +47,7 @@ async def test_a_cut_off_answer_keeps_its_whole_facts_and_says_so(client, provid
 
     assert await fact_texts(client, "u1") == ["owns a kayak"]
     assert "cut off" in (await exchanges(client))[0]["errorMessage"]
+    assert provider.learning[EXTRACT][0].body["max_tokens"] == 8_192
 
 
 async def test_lasting_junk_is_visible_without_content_and_can_be_retried(client, provider, logs):
