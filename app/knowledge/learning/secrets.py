@@ -17,7 +17,7 @@ HIDDEN = "[hidden]"
 _SHAPES = re.compile(
     r"""-----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----.*?(?:-----END[A-Z ]{0,50}-----|\Z)
     | (?<![A-Za-z0-9])(?:
-        (?:[spr]k|whsec|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|npm|pypi|fwt?|shpat|gsk)[-_]
+        (?:[spr]k|wh(?:sec|ref)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|npm|pypi|fw[ist]?|shpat|gsk)[-_]
             (?=[\w-]{0,80}\d)[\w-]{10,}
         | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w-]{20,}
         | eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*
@@ -77,6 +77,11 @@ def hide_secrets(text: str) -> str:
             shown += [text[at:start], HIDDEN]
         at = max(at, stop)
     return "".join([*shown, text[at:]])
+
+
+def excerpt_without_secrets(text: str, length: int) -> str:
+    """Secrets are looked for past the cut, as it may fall between one and the word that gives it away."""
+    return hide_secrets(text[: 2 * length])[:length]
 
 
 class SecretFilter:

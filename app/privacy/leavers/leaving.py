@@ -22,6 +22,7 @@ from app.core.database import Tx
 from app.core.errors import invalid
 from app.core.ledger.changes import lasting
 from app.core.ledger.models import LedgerEntry
+from app.core.metrics import INCOMPLETE_ERASURES
 from app.core.models import now
 from app.core.registry import Store
 from app.imports.models import UNDER_WAY, Import, ImportStatus
@@ -90,7 +91,7 @@ class Foreseen:
 
 def over_members(ctx: Context) -> Context:
     ctx.caller.require_admin()
-    return Context(ctx.runtime, ctx.caller.over_organization())
+    return ctx.over_organization()
 
 
 def counts_of(rows: dict[Store, int]) -> dict[str, int]:
@@ -200,14 +201,15 @@ async def _erase(tx: Tx, member_id: UUID) -> dict[str, Any]:
     """Returns what the receipt says of it."""
     await personal.release_shared(tx, member_id)
     reach = await personal.find_personal(tx, member_id)
-    sent = [row_id for rows in reach.records.values() for row_id in rows]
-    providers = await list_recipients(tx, sent, [member_id])
-    await forget_transmissions(tx, sent, [])
+    providers = await list_recipients(tx, reach.record_ids, [member_id])
+    await forget_transmissions(tx, reach.record_ids, [])
     deleted, _ = await remove(tx, reach)
+    complete = not (await personal.find_personal(tx, member_id)).rows
+    INCOMPLETE_ERASURES.inc(not complete)
     return {
         "deleted": deleted,
         "deletedTotal": sum(deleted.values()),
-        "complete": not (await personal.find_personal(tx, member_id)).rows,
+        "complete": complete,
         "providers": providers,
         "outOfReach": ALWAYS_OUT_OF_REACH,
     }

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from uuid import UUID
 
 from app.core.context import Context
 from app.core.database import Tx
-from app.core.models import now
+from app.core.models import first_id_at, now
 from app.core.registry import Erasure, Store, sources_first
 from app.core.retention import RetentionType
 from app.privacy.retention.rules import check_days
@@ -22,7 +21,7 @@ def due_condition(store: Store, days: int) -> str:
     """An id starts with the time that it was made, so the primary key finds the old rows without reading the rest."""
     assert store.expiry
     cutoff = now() - timedelta(days=days)
-    first_young_id = UUID(int=int(cutoff.timestamp() * 1000) << 80)
+    first_young_id = first_id_at(cutoff)
     return f"id < '{first_young_id}' AND {store.expiry.since} < '{cutoff.isoformat()}' AND ({store.expiry.only})"
 
 
@@ -61,9 +60,9 @@ class Removal:
         return {store.name: count for store, count in zip(stores, found, strict=True) if count}
 
 
-async def preview_removal(ctx: Context, kind: RetentionType, days: int) -> dict[str, int]:
+async def preview_expiry(ctx: Context, kind: RetentionType, days: int) -> dict[str, int]:
     """Counts only, so it may include members' personal data, as the sweep will."""
     ctx.caller.require_admin()
     check_days(kind, days)
-    async with Context(ctx.runtime, ctx.caller.over_organization()).read() as tx:
+    async with ctx.over_organization().read() as tx:
         return await Removal.of({store: due_condition(store, days) for store in stores_of(kind)}).count(tx)
