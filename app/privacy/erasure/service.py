@@ -17,7 +17,7 @@ from app.core.audit_trail import AuditAction, record
 from app.core.context import Context
 from app.core.database import Tx
 from app.core.errors import AppError, ErrorCode
-from app.core.metrics import ERASURES, timed
+from app.core.metrics import ERASURES, INCOMPLETE_ERASURES, timed
 from app.core.models import now
 from app.core.prepared import Prepared, any_of
 from app.core.registry import Erasure
@@ -55,7 +55,7 @@ class Order:
     confirm: str
     include_new_matches: bool
     leave_out_new_identifiers: bool
-    suppress_words: bool
+    suppress_single_words: bool
     request_id: UUID | None
     progress_key: str | None
 
@@ -108,6 +108,7 @@ async def _erase_behind_fence(
     deleted, reader_ids = await remove(tx, reach)
     await forget_transmissions(tx, *sent_ids)
     complete = await _is_gone(tx, subject, scan, reach)
+    INCOMPLETE_ERASURES.inc(not complete)
     flagged = scan.found(Erasure.FLAG)
     flagged.pop(PrivacyRequest.__store__, None)  # `requests` has said which of these stay
     await pause_for_erasure(tx, flagged.get(ScheduledJob.__store__, ()))
@@ -129,7 +130,7 @@ async def _erase_behind_fence(
         requests=requests.answered,
     )
     receipt = await issue_receipt(ctx, tx, outcome)
-    await keep_erased(tx, receipt, subject, reach, spared, single_words=order.suppress_words)
+    await keep_erased(tx, receipt, subject, reach, spared, single_words=order.suppress_single_words)
     for member_id in subject.member_ids:
         await flag_erased(tx, member_id)
     await notice.publish(tx, receipt.id, subject.agent_id, complete=complete)
