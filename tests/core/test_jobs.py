@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from app.core.models import new_id
 from app.core.queue.jobs import JOBS, job
 from tests.support.client import eventually
 
@@ -65,6 +66,40 @@ async def test_a_job_cut_off_by_a_shutdown_stays_queued(start_server, declare):
     assert [row[0] for row in await server.sql("SELECT status FROM pgqueuer WHERE entrypoint = 'under_test'")] == [
         "queued"
     ]
+
+
+async def test_a_long_job_holds_up_no_other_after_a_claim_has_failed(start_server, declare):
+    started, endless, refused = [], new_id(), new_id()
+
+    @declare
+    async def note(ctx, row_id):
+        started.append(row_id)
+        if row_id == endless:
+            await asyncio.Future()
+
+    async def enqueue(row_id):
+        async with (await server.context(org)).write() as tx:
+            await note.enqueue(tx, row_id)
+
+    async def has_started(row_id):
+        return row_id in started
+
+    server = await start_server()
+    org = await server.new_org()
+    await enqueue(endless)
+    await eventually(lambda: has_started(endless))
+
+    await server.sql("CREATE SEQUENCE claims")
+    await server.sql(
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
+        "$$BEGIN IF nextval('claims') = 1 THEN RAISE disk_full; END IF; RETURN NEW; END$$"
+    )
+    await server.sql(
+        "CREATE TRIGGER no_room BEFORE UPDATE ON pgqueuer FOR EACH ROW WHEN (OLD.status = 'queued') "
+        "EXECUTE FUNCTION no_room()"
+    )
+    await enqueue(refused)
+    await eventually(lambda: has_started(refused))
 
 
 async def test_a_backlog_of_slow_jobs_neither_fills_the_places_nor_goes_first(start_server):

@@ -4,7 +4,9 @@ The queue is read as a line for each kind of job and organization. The next job 
 fewest running here, and among equals from the one that was served longest ago.
 """
 
+import asyncio
 from collections import Counter
+from collections.abc import AsyncGenerator
 from datetime import timedelta
 from itertools import count
 from typing import Any, NamedTuple
@@ -21,6 +23,7 @@ from app.core.queue.jobs import JOBS
 
 MAX_RUNNING_JOBS = 256
 MAX_ORGANIZATION_JOBS = 64
+RETRY_SECONDS = 0.5
 
 _ORG = "substring(payload FOR 16)"
 _IS_DUE = "status = 'queued' AND execute_after <= now()"
@@ -58,6 +61,15 @@ class _Line(NamedTuple):
 
 
 class _Manager(QueueManager):
+    async def fetch_jobs(self, *arguments: Any, **options: Any) -> AsyncGenerator[pgqueuer.Job, None]:
+        """After a claim that fails, as on a full disk, PgQueuer would take no job until its longest had ended."""
+        try:
+            async for job in super().fetch_jobs(*arguments, **options):
+                yield job
+        except asyncpg.PostgresError:
+            log.exception("Could not take jobs from the queue, and will try again")
+            await asyncio.sleep(RETRY_SECONDS)
+
     async def log_failure(self, job: pgqueuer.Job, executor: object, exc: Exception, jbuff: object) -> None:
         """PgQueuer would delete a job whose retry it cannot store, as on a full disk. Left alone, it is orphaned."""
         log.error("A job's outcome could not be stored, so it will run again", exc_info=exc)
