@@ -9,7 +9,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any, TypeVar
 from uuid import UUID
@@ -148,16 +148,19 @@ class Database:
         self.count_loans = self._pool.count_loans
 
     @asynccontextmanager
-    async def as_owner(self, line: Hashable = None) -> AsyncIterator[asyncpg.Connection]:
-        """Outside any tenant and any transaction: for checking a key, and for the server's own tables."""
-        with self._pool.lent(await self._pool.take(line), line) as link:
+    async def as_owner(self) -> AsyncIterator[asyncpg.Connection]:
+        """Outside any tenant and any transaction, for the server's own tables."""
+        with self._pool.lent(await self._pool.take(None), None) as link:
             yield link.driver
 
-    def checking_keys(self, org_id: UUID) -> AbstractAsyncContextManager[asyncpg.Connection]:
+    @asynccontextmanager
+    async def checking_keys(self, org_id: UUID) -> AsyncIterator[asyncpg.Connection]:
         """In a line apart from the organization's transactions, so that it learns at once that those are behind."""
         line = ("keys", org_id)
         self.refuse_if_behind(line)
-        return self.as_owner(line)
+        # A burst is all in the line before the line is behind, and nothing has been done for it yet.
+        with self._pool.lent(await self._pool.take(line, 2 * self.limits.settings.overload_seconds), line) as link:
+            yield link.driver
 
     def refuse_if_behind(self, line: Hashable) -> None:
         self._pool.turns.refuse_if_behind(line, self.limits.settings.overload_seconds)

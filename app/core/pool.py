@@ -61,8 +61,8 @@ class Pool:
         """How many connections are out, and how many takers wait for one."""
         return self.turns.in_use, self.turns.waiting
 
-    async def take(self, owner: Hashable) -> Link:
-        await self.turns.take(owner, WAIT_SECONDS)
+    async def take(self, owner: Hashable, seconds: float = WAIT_SECONDS) -> Link:
+        await self.turns.take(owner, seconds)
         try:
             while self._idle:
                 if not (link := heappop(self._idle)).driver.is_closed():

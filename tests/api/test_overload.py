@@ -8,6 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from app.core.fairness.rooms import REQUEST_BYTES, Rooms
+from app.core.pool import WAIT_SECONDS
 from tests.support.client import eventually, failure
 from tests.support.server import create_database, run_server
 from tests.support.streams import EVENTS, bare_socket, open_socket
@@ -152,3 +153,14 @@ async def test_stuck_transactions_leave_connections_for_others(server, acme, glo
             assert refusal(await acme.client.post(PING)) == (503, "UNAVAILABLE")
         assert not accepted.done()
     assert await accepted
+
+
+async def test_a_burst_that_finds_no_connection_is_refused_before_the_pool_gives_up(server, acme, monkeypatch):
+    monkeypatch.setattr(server.runtime.settings, "overload_seconds", 0.05)
+    async with AsyncExitStack() as stuck:
+        for _ in range(CONNECTIONS):
+            await stuck.enter_async_context(server.runtime.db._pool.turns.taken(object()))
+        async with asyncio.timeout(WAIT_SECONDS / 2):
+            answers = await asyncio.gather(*(acme.client.post(PING) for _ in range(3)))
+
+    assert set(map(refusal, answers)) == {(503, "UNAVAILABLE")}
