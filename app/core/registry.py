@@ -189,7 +189,7 @@ SERVER_TABLES = {
     "sign_in_attempts": "Keyed hashes, which count for minutes and are then deleted.",
     "pgqueuer": "Jobs, whose payload is two ids.",
     "pgqueuer_log": "Outcomes of jobs. Failures are stripped of their text first.",
-    "pgqueuer_schedules": "When chores are next due, and a digest of the settings that they last saw.",
+    "pgqueuer_schedules": "When chores are next due, and digests of the settings that processes run them with.",
     "pgqueuer_statistics": "Unused.",
 }
 """The tables that belong to no organization, and why each holds no personal data."""

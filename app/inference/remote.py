@@ -77,12 +77,9 @@ class RemoteEmbedder:
         seconds = self._ctx.settings.embeddings_query_timeout_seconds
         try:
             async with asyncio.timeout(seconds):
-                [vector] = await self._embed(self._chunks(text, asker_id)[:1], attempts=1)
+                return await self._embed_one(self._chunks(text, asker_id)[0])
         except TimeoutError:
             raise ProviderError(f"was not answered within {seconds:g} seconds") from None
-        if vector is None:
-            raise ProviderError("was answered with a vector that is zero or not finite")
-        return vector
 
     async def embed_documents(self, texts: Sequence[str], *, record_ids: Sequence[UUID]) -> list[Vectors | None]:
         chunks = [self._chunks(*each) for each in zip(texts, record_ids, strict=True)]
@@ -94,11 +91,18 @@ class RemoteEmbedder:
         return [_stack([*islice(embedded, len(of_text))]) for of_text in chunks]
 
     async def _embed_batch(self, chunks: Sequence[_Chunk]) -> Rows:
-        if rows := await self._unless_rejected(chunks, attempts=Call.attempts):
+        rows = await self._unless_rejected(chunks, attempts=Call.attempts)
+        if rows and any(row is not None for row in rows):
             return rows
         # A server that rejects even this is at fault itself, and halving would only multiply the requests.
-        await self._embed([_PROBE], attempts=1)
-        return await self._embed_halves(chunks)
+        await self._embed_one(_PROBE)
+        return rows or await self._embed_halves(chunks)
+
+    async def _embed_one(self, chunk: _Chunk) -> Vectors:
+        [vector] = await self._embed([chunk], attempts=1)
+        if vector is None:
+            raise ProviderError("was answered with a vector that is zero or not finite")
+        return vector
 
     async def _embed_halves(self, rejected: Sequence[_Chunk]) -> Rows:
         """Narrow a rejection down to the texts that cause it."""

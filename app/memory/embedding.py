@@ -15,14 +15,14 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from pgvector import HalfVector
-from sqlalchemy import Select, bindparam, case, func, null, or_, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, null, or_, select, update
 
 from app.core.background import Background
 from app.core.context import Context, Runtime
 from app.core.database import Tx, among
 from app.core.errors import AppError, ErrorCode
 from app.core.logs import log
-from app.core.models import TenantRow
+from app.core.models import TenantRow, now
 from app.core.prepared import Prepared
 from app.core.queue.chores import chore
 from app.core.queue.jobs import job
@@ -39,6 +39,8 @@ LINGER_SECONDS = 0.02
 CHECK_AFTER = timedelta(seconds=1)
 MOST_FAILURES = 8
 """Of the job, in a row, before it gives up on texts that the model rejects. That takes two or three minutes."""
+TRY_AGAIN_AFTER = timedelta(days=1)
+"""For texts that were given up. A model that is short of memory rejects texts that it takes on another day."""
 
 _LOCK = Prepared(select(Space.__table__).where(Space.id == bindparam("space")).with_for_update(key_share=True))
 _SAME_MODEL = (Space.id == bindparam("space"), Space.embedding_model == bindparam("model"))
@@ -161,10 +163,14 @@ async def embed_backlog(ctx: Context, space_id: UUID) -> None:
         await embed_backlog.enqueue(tx, space_id, delay=CHECK_AFTER if is_filling else timedelta())
 
 
+def _is_due_again() -> ColumnElement[bool]:
+    return (Space.given_up_at <= now() - TRY_AGAIN_AFTER) & Space.backlog_after.is_(None)
+
+
 def _behind_the_model(runtime: Runtime) -> list[Select[UUID]]:
     """A new binding or policy queues the chore by itself. A provider's model has a name that SQL cannot work out."""
     gateway, spaces = runtime.use(Gateway), select(Space.org_id)
-    found = [spaces.where(Space.embedding_model.is_(None))]
+    found = [spaces.where(Space.embedding_model.is_(None) | _is_due_again())]
     if gateway.local and gateway.platform.embeds_in_process:
         unbound = spaces.join(Organization, Organization.org_id == Space.org_id).where(~Organization.binds_embedder)
         found.append(unbound.where(Space.embedding_model != gateway.local.model))
@@ -173,11 +179,11 @@ def _behind_the_model(runtime: Runtime) -> list[Select[UUID]]:
 
 @chore("reembed", _behind_the_model, setup=model_setup)
 async def reembed(ctx: Context) -> None:
-    """Start over in each space whose vectors are not from the organization's current model."""
+    """Start over in each space whose vectors are not from the organization's current model, or which gave some up."""
     async with ctx.write() as tx:
         if embedder := await ctx.use(Gateway).find_embedder(ctx, tx):
-            stale = select(Space.id).where(Space.embedding_model.is_distinct_from(embedder.model))
-            if space_ids := (await tx.scalars(stale)).all():
+            stale = select(Space.id).where(Space.embedding_model.is_distinct_from(embedder.model) | _is_due_again())
+            if space_ids := (await tx.scalars(stale.with_for_update(key_share=True))).all():
                 await _switch_model(tx, space_ids, embedder)
                 await embed_backlog.enqueue(tx, *space_ids)
 
@@ -200,7 +206,7 @@ async def count_progress(ctx: Context) -> tuple[int, int]:
 
 async def _switch_model(tx: Tx, space_ids: Sequence[UUID], embedder: Embedder | None) -> None:
     """With no embedder the backlog is closed, and `reembed` opens it again once there is one."""
-    values = {"embedding_model": embedder and embedder.model, "backlog_after": embedder and 0}
+    values = {"embedding_model": embedder and embedder.model, "backlog_after": embedder and 0, "given_up_at": None}
     await tx.execute(update(Space).where(among(Space.id, space_ids)).values(values))
 
 
@@ -222,7 +228,8 @@ async def _embed_slice(ctx: Context, space_id: UUID, *, may_close: bool) -> int 
         async with ctx.write() as tx:
             if is_rejected and ctx.failures >= MOST_FAILURES:
                 await _ADVANCE.all(tx, space=space_id, model=embedder.model, changed=0, through=waiting[-1].version)
-                return len(waiting)  # words still find them, and an edit or another model tries again
+                await tx.execute(update(Space).filter_by(id=space_id, given_up_at=None).values(given_up_at=now()))
+                return len(waiting)  # words still find them
             await _store(tx, space_id, embedder.model, waiting, vectors)
     if is_rejected:
         record_ids = [each.table.model.format_id(each.id) for each in waiting]

@@ -76,6 +76,8 @@ class Space(TenantRow):
     embedding_model: Mapped[str | None]
     backlog_after: Mapped[int | None]
     """Memories of a later version may lack a vector from `embedding_model`, and a job is queued. None when none do."""
+    given_up_at: Mapped[datetime | None]
+    """Since when the backlog has passed over texts that the model rejects."""
 
     @property
     def kind(self) -> SpaceKind:

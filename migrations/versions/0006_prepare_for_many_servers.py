@@ -22,4 +22,5 @@ def upgrade():
         sa.PrimaryKeyConstraint("subject", "id", name=op.f("sign_in_attempts_pkey")),
     )
     op.create_index(op.f("sign_in_attempts_ends_at_idx"), "sign_in_attempts", ["ends_at"], unique=False)
+    op.add_column("spaces", sa.Column("given_up_at", sa.DateTime(timezone=True), nullable=True))
     op.create_index(op.f("usage_records_org_id_key_id_idx"), "usage_records", ["org_id", "key_id"], unique=False)

@@ -2,10 +2,11 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
+from starlette.responses import JSONResponse
 
 from app.core.errors import AppError
 from app.inference.gateway import Gateway
-from app.memory.embedding import MOST_FAILURES
+from app.memory.embedding import MOST_FAILURES, reembed
 from tests.support.client import eventually
 from tests.support.provider import EMBEDDING_MODEL, EMBEDDINGS, set_policy
 
@@ -60,10 +61,12 @@ async def test_a_rejected_text_is_kept_found_by_words_and_embedded_on_retry(acme
     await acme.client.embedded("orla")
 
 
-async def test_a_text_that_is_always_rejected_is_given_up_until_it_is_edited(server, acme, provider):
+async def test_a_text_that_is_always_rejected_is_given_up_until_it_is_edited_or_a_day_has_passed(
+    server, acme, provider
+):
     await provider.bind(acme, "EMBEDDINGS")
     provider.rejected_word = "kayak"
-    _, kayak = await acme.client.add("orla", "Keeps bees.", "Owns a kayak.")
+    _, kayak, _ = await acme.client.add("orla", "Keeps bees.", "Owns a kayak.", "Lives in Lower Ankayak.")
 
     async def has_given_up():
         its_job = "entrypoint = 'embed_backlog' AND position($1 IN payload) = 1"
@@ -80,9 +83,19 @@ async def test_a_text_that_is_always_rejected_is_given_up_until_it_is_edited(ser
     await server.idle()
     assert "kayak" not in repr(provider.requests)
 
+    async def count_unembedded():
+        await server.idle()
+        return [*(await dimensions(server, acme)).values()].count(None)
+
     await acme.client.mutate("memoryUpdate", "memory { id }", id=kayak["id"], text="Owns a canoe.")
-    await server.idle()
-    assert all(row["vectors"] for row in (await server.dump(acme))["memories"])
+    assert await count_unembedded() == 1
+
+    provider.rejected_word = None
+    await reembed.run(await server.context(acme), acme.id)
+    assert await count_unembedded() == 1
+    await server.sql("UPDATE spaces SET given_up_at = given_up_at - interval '1 day' WHERE org_id = $1", acme.id)
+    await reembed.run(await server.context(acme), acme.id)
+    assert await count_unembedded() == 0
 
 
 async def test_a_refused_embedder_is_sent_nothing_until_the_policy_is_lifted(server, acme, provider):
@@ -132,6 +145,12 @@ async def test_malformed_vectors_fail_the_call(provider, embedder, vectors):
     provider.respond({"data": [{"embedding": vector} for vector in vectors]}, to=EMBEDDINGS)
     with pytest.raises(AppError, match="provider"):
         await embed(embedder, ["bees", "newts"])
+
+
+async def test_a_server_that_answers_only_zeros_is_at_fault_and_not_the_texts(provider, embedder):
+    provider.instead = JSONResponse({"data": [{"embedding": [0, 0]}]})
+    with pytest.raises(AppError, match="zero or not finite"):
+        await embed(embedder, ["Keeps bees."])
 
 
 async def test_a_zero_or_unfinite_vector_costs_only_its_text(provider, embedder):

@@ -29,9 +29,20 @@ _TAKE_ROUND = """
     ON CONFLICT (expression, entrypoint) DO UPDATE SET next_run = excluded.next_run WHERE round.next_run <= now()
     RETURNING true
 """
-_NOTE_SETUP = """
-    WITH former AS (DELETE FROM pgqueuer_schedules WHERE entrypoint = $1 AND expression <> md5($2))
-    INSERT INTO pgqueuer_schedules (expression, entrypoint) VALUES (md5($2), $1) ON CONFLICT DO NOTHING RETURNING true
+# Each process keeps a row fresh for its settings. True when they are new, and again when others have gone, since
+# during a rolling change a process that still had those may have taken the jobs.
+_NOTE_SETUP = f"""
+    WITH ours AS (
+        INSERT INTO pgqueuer_schedules (expression, entrypoint) VALUES (md5($2), $1)
+        ON CONFLICT (expression, entrypoint) DO UPDATE SET updated = now()
+    ), gone AS (
+        DELETE FROM pgqueuer_schedules
+        WHERE entrypoint = $1 AND expression <> md5($2) AND updated < now() - interval '{3 * LOOK_EVERY_SECONDS} s'
+        RETURNING true
+    )
+    SELECT EXISTS (SELECT FROM gone) OR NOT EXISTS (
+        SELECT FROM pgqueuer_schedules WHERE entrypoint = $1 AND expression = md5($2)
+    )
 """
 
 
@@ -48,7 +59,7 @@ CHORES: list[Chore] = []
 def chore(name: str, needy: Needy, *, setup: Setup | None = None) -> Callable[[Handler], Job]:
     """A job whose row is the organization. `needy` selects `org_id`s, as the owner, and may select too many.
 
-    `setup` describes the settings that it depends on. A start with others than the last queues it for everyone.
+    `setup` describes the settings that it depends on. A change of them queues it for everyone.
     """
 
     def register(handler: Handler) -> Job:
@@ -59,22 +70,20 @@ def chore(name: str, needy: Needy, *, setup: Setup | None = None) -> Callable[[H
 
 
 async def keep_scheduling(runtime: Runtime) -> None:
-    is_starting = True
     while True:
         try:
-            await schedule_chores(runtime, is_starting=is_starting)
-            is_starting = False
+            await schedule_chores(runtime)
         except Exception:
             log.exception("Could not schedule the chores")
         await asyncio.sleep(LOOK_EVERY_SECONDS)
 
 
-async def schedule_chores(runtime: Runtime, *, is_starting: bool) -> None:
+async def schedule_chores(runtime: Runtime) -> None:
     async with runtime.db.as_owner() as driver, driver.transaction():
         if is_round := await driver.fetchval(_TAKE_ROUND, INTERVAL):
             await driver.execute("DELETE FROM pgqueuer_log WHERE created < now() - interval '1 hour'")
         for each in CHORES:
-            if is_starting and each.setup and await driver.fetchval(_NOTE_SETUP, each.job.name, each.setup(runtime)):
+            if each.setup and await driver.fetchval(_NOTE_SETUP, each.job.name, each.setup(runtime)):
                 await _enqueue(driver, each.job, await driver.fetchval("SELECT ARRAY(SELECT id FROM organizations)"))
             elif is_round:
                 found = [await Prepared(query.distinct()).all(driver) for query in each.needy(runtime)]
