@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import regex
+from pydantic_core import to_json
 
 from app.core.errors import invalid
 from app.core.text.json_text import ESCAPES, mend_escape, mend_json
@@ -22,8 +23,9 @@ def read_json(text: str, what: str) -> Any:
         raise invalid(f"{what} is not valid JSON: {error}.") from None
 
 
-def write_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+def write_json(value: Any) -> bytes:
+    """Straight to bytes: as one string, an answer would take up to four times the memory."""
+    return to_json(value)
 
 
 def clean_document(source: str) -> str:

@@ -193,7 +193,7 @@ class Socket:
     async def _send(self, **message: Any) -> None:
         """Waits while the client is not reading. If it has gone, `_receive` is about to say so."""
         with suppress(WebSocketDisconnect, RuntimeError):  # the second is uvicorn's, once it has closed the socket
-            await self._websocket.send_text(write_json(message))
+            await self._websocket.send_text(write_json(message).decode())
 
 
 async def _to_its_end(work: Coroutine[Any, Any, Answer]) -> Answer:

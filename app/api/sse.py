@@ -16,12 +16,12 @@ EVENT_STREAM = "text/event-stream"
 ENDLESS = "forgetwell.endless"
 """Set in the ASGI scope of a response that a stopping server must not wait for."""
 
-COMPLETE = "event: complete\ndata:\n\n"
-_HEARTBEAT = ":\n\n"
+COMPLETE = b"event: complete\ndata:\n\n"
+_HEARTBEAT = b":\n\n"
 
 
-def next_event(answer: Answer) -> str:
-    return f"event: next\ndata: {write_json(answer)}\n\n"
+def next_event(answer: Answer) -> bytes:
+    return b"event: next\ndata: %b\n\n" % write_json(answer)
 
 
 class EventStream(Response):
@@ -35,8 +35,8 @@ class EventStream(Response):
         self.init_headers({**headers, "X-Accel-Buffering": "no"})  # or nginx holds events back
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def write(text: str, *, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+        async def write(body: bytes, *, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": body, "more_body": more})
 
         async def relay() -> None:
             async with aclosing(self._operation.answers(self._ctx, self._credentials)) as answers:

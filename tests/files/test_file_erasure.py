@@ -153,6 +153,7 @@ NAMING = {
     "kanji.csv": "姓,名\n森川,葉月\n",
     "base64.eml": mail("Pell Varrow is ill.", cte="base64"),
     "quoted.eml": mail("é " + "x" * 63 + " Pell Varrow is ill.", cte="quoted-printable"),
+    "second.mbox": b"From - Fri May  2 09:00:00 2025\n".join([b"", mail("Hello."), mail("Pell Varrow", cte="base64")]),
     "subject.eml": b"Subject: =?utf-8?b?UGVsbCBWYXJyb3c=?=\n\nHello.",
     "plain.rtf": r"{\rtf1 Pell Varrow}",
     "fields.json": '{"first":"Pell","last":"Varrow"}',

@@ -53,6 +53,10 @@ READABLE = {
     "a.eml": (mail("<p>Café</p>", subtype="html", cte="base64"), "Subject: Hello\n\nCafé"),
     "notepad.eml": (mail("Café", cte="base64").decode().encode("utf-8-sig"), "Subject: Hello\nCafé"),
     "pasted.eml": (b"\r\n" + mail("Café", cte="base64"), "Subject: Hello\nCafé"),
+    "two.mbox": (
+        b"From a@example.com Fri May  2 09:00:00 2025\r\n".join([b"", mail("From here"), mail("Café", cte="base64")]),
+        "Subject: Hello\nFrom here\n\nSubject: Hello\nCafé",
+    ),
     "strict.docx": (as_strict(word("The lease.")), "The lease."),
     "excel.tsv": ("item\tprice\r\nCafé\t900\r\n".encode("utf-16"), "item,price\nCafé,900"),
     "no ending": ("GIFT list", "GIFT list"),

@@ -21,6 +21,10 @@ def read(file: BinaryIO, media_type: str, *, max_characters: int, max_unpacked_b
             from app.files.reading.mail import read_mail
 
             return read_mail(file)
+        case media.MAILBOX:
+            from app.files.reading.mail import read_mailbox
+
+            return read_mailbox(file)
     source = _decode(file, media_type, max_characters)
     if source.startswith("{\\rtf"):  # its markup can split or encode a name, but one in plain sight is still found
         return Text([], hidden=[source], problem=FileProblem.UNSUPPORTED)

@@ -1,4 +1,5 @@
 import io
+import re
 from email import message_from_binary_file, policy
 from email.headerregistry import ContentDispositionHeader, ContentTypeHeader, HeaderRegistry
 from email.message import Message
@@ -9,6 +10,8 @@ from app.files.reading.html import read_html
 from app.files.reading.text import FileProblem, Text, as_text, encoding_of
 
 _HEAD_BYTES = 100
+# With its weekday and month, since not every program escapes a line of a body that starts with "From".
+_ENVELOPE = re.compile(rb"^(From \S+ +[A-Z][a-z]{2} [A-Z][a-z]{2} .*)\n", re.MULTILINE)
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 # Addresses, dates and ids stay as they were written: parsing them drops comments, and raises at some malformed ones.
 _HEADERS = HeaderRegistry(use_default_map=False)
@@ -34,6 +37,17 @@ def read_mail(file: BinaryIO) -> Text:
             text.problem = FileProblem.PARTLY_READ
     text.pages.append("\n".join(shown))
     return text
+
+
+def read_mailbox(file: BinaryIO) -> Text:
+    """Python's own reader of mailboxes needs a path, and so a plain copy on disk."""
+    parts = _ENVELOPE.split(_from_first_header(file).read())
+    mails = [read_mail(io.BytesIO(source)) for source in parts[::2] if source]
+    return Text(
+        ["\n\n".join(mail.pages[0] for mail in mails)],
+        hidden=[line.decode(errors="replace") for line in parts[1::2]] + [it for mail in mails for it in mail.hidden],
+        problem=next((mail.problem for mail in mails if mail.problem), None),
+    )
 
 
 def _from_first_header(file: BinaryIO) -> BinaryIO:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 PDF = "application/pdf"
 WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 HTML, CSV, TSV, MARKDOWN, PLAIN = "text/html", "text/csv", "text/tab-separated-values", "text/markdown", "text/plain"
-MAIL = "message/rfc822"
+MAIL, MAILBOX = "message/rfc822", "application/mbox"
 UNKNOWN = "application/octet-stream"
 
 _IMAGE_SIGNATURES = {
@@ -26,7 +26,7 @@ _SIGNATURES = {**_IMAGE_SIGNATURES, PDF: rb"%PDF-\d"}
 @cache
 def _types_by_suffix() -> dict[str, str]:
     # A new table holds Python's own entries alone, so that every server agrees.
-    ours = {".docx": WORD, ".md": MARKDOWN, ".markdown": MARKDOWN, ".xhtml": HTML}
+    ours = {".docx": WORD, ".md": MARKDOWN, ".markdown": MARKDOWN, ".xhtml": HTML, ".mbox": MAILBOX}
     return mimetypes.MimeTypes().types_map[True] | ours
 
 

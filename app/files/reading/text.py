@@ -28,7 +28,7 @@ EXPLANATIONS = {
     "Upload that by itself.",
     FileProblem.DAMAGED: "It is damaged, or is not what its name says. Save it again from the program that made it.",
     FileProblem.NOT_UTF8: "Its text is not UTF-8, or UTF-16 with a byte-order mark. Save it as UTF-8.",
-    FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), mail (.eml), text other than RTF, "
+    FileProblem.UNSUPPORTED: "Only PDF, Word (.docx), mail (.eml, .mbox), text other than RTF, "
     "and PNG, JPEG, GIF and WebP images can be read.",
     FileProblem.TOO_MUCH_TEXT: "It holds more text than FORGETWELL_MAX_FILE_CHARACTERS. Split it.",
     FileProblem.TOO_COSTLY: "It unpacks to more than FORGETWELL_MAX_FILE_READING_MB allows, or takes longer to read "
