@@ -76,6 +76,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--locomo", type=Path, metavar="FILE", help="the LoCoMo data set, as JSON")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
     parser.add_argument("--peers", nargs="*", choices=NAMES, default=list(NAMES), help="with no names, no peers")
+    parser.add_argument("--peer-threads", type=int, default=1, help="how many cores a peer embeds each text on")
     parser.add_argument("--size", type=float, default=1, help="build the large databases at this share of their size")
     parser.add_argument("--model-url", metavar="URL", help="learn with the chat model at this API root, not the stub")
     parser.add_argument("--model-name", default="local", help="its name there")
@@ -92,7 +93,15 @@ def parse_options() -> argparse.Namespace:
 
 async def main(options: argparse.Namespace) -> None:
     corpus = Corpus(locomo.load(options.locomo) if options.locomo else [])
-    bench = Bench(corpus, options.peers, options.size, options.model_url, options.model_name, options.soak_minutes)
+    bench = Bench(
+        corpus,
+        options.peers,
+        options.size,
+        options.model_url,
+        options.model_name,
+        options.soak_minutes,
+        options.peer_threads,
+    )
     results: dict[str, list[Row]] = {}
     for name in options.only:
         print(f"Measuring {name}…", file=sys.stderr)

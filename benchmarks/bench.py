@@ -20,6 +20,7 @@ class Bench:
     model_url: str | None = None  # of a real chat model, for the learning section
     model_name: str = ""
     soak_minutes: float = 20
+    peer_threads: int = 1
 
     def scaled(self, rows: int) -> int:
         return round(rows * self.size)
@@ -39,7 +40,8 @@ class Bench:
         async with AsyncExitStack() as stack:
             peers: list[Peer] = []
             for name in self.peers:
-                peers.append(peer := await stack.enter_async_context(start_peer(name, ours.database_url)))
+                peer = await stack.enter_async_context(start_peer(name, ours.database_url, self.peer_threads))
+                peers.append(peer)
                 await peer.run(workloads.load, self.corpus.notes if loaded else {})
                 await database.settle(peer.database_url)
             yield peers

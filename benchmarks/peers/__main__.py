@@ -12,9 +12,9 @@ from benchmarks.peers.embedder import Embedder
 from benchmarks.peers.library import CONNECTIONS
 
 
-async def serve(module: str, database_url: str, pipe: Connection) -> None:
+async def serve(module: str, database_url: str, threads: int, pipe: Connection) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONNECTIONS))
-    embedder = Embedder(saved_vectors=Path(sys.prefix).with_name("vectors"))
+    embedder = Embedder(saved_vectors=Path(sys.prefix).with_name("vectors"), threads=threads)
     async with import_module(f"benchmarks.peers.{module}").open_system(database_url, embedder) as system:
         pipe.send("ready")
         with suppress(EOFError):
@@ -24,5 +24,5 @@ async def serve(module: str, database_url: str, pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
-    module, database_url, descriptor = sys.argv[1:]
-    asyncio.run(serve(module, database_url, Connection(int(descriptor))))
+    module, database_url, threads, descriptor = sys.argv[1:]
+    asyncio.run(serve(module, database_url, int(threads), Connection(int(descriptor))))

@@ -1,4 +1,4 @@
-"""The peers bring no embedder. They get Forgetwell's default model as it is published: float32, one thread a run."""
+"""The peers bring no embedder. They get Forgetwell's default model as it is published, in float32."""
 
 import shelve
 from collections.abc import Iterator, Sequence
@@ -16,13 +16,14 @@ DIMENSIONS = 384
 
 
 class Embedder:
-    def __init__(self, saved_vectors: Path) -> None:
+    def __init__(self, saved_vectors: Path, threads: int) -> None:
         self.seconds = 0.0  # spent embedding, in all
         self._saved_vectors = saved_vectors
         self._known: dict[str, list[float]] = {}
         self._tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
 
     # These two are the interface that mem0 expects.

@@ -52,13 +52,13 @@ class Peer:
 
 
 @asynccontextmanager
-async def start_peer(module: str, postgres_url: str) -> AsyncIterator[Peer]:
+async def start_peer(module: str, postgres_url: str, threads: int) -> AsyncIterator[Peer]:
     python = await peer_python(module)
     ours, theirs = Pipe()
     async with scratch_database(postgres_url) as url:
         with tempfile.TemporaryDirectory() as home:
             environment = os.environ | _NO_TELEMETRY | _SETTINGS | {"MEM0_DIR": home}
-            command = [python, "-m", "benchmarks.peers", module, url, str(theirs.fileno())]
+            command = [python, "-m", "benchmarks.peers", module, url, str(threads), str(theirs.fileno())]
             with theirs:
                 process = await asyncio.create_subprocess_exec(
                     *command, cwd=ROOT, env=environment, pass_fds=[theirs.fileno()]

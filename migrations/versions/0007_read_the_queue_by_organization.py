@@ -1,4 +1,4 @@
-"""Adapt the triggers"""
+"""Read the queue by organization"""
 
 from alembic import op
 
