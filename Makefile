@@ -2,6 +2,8 @@
 
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
+# One more than the cores, since tests also wait.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 .PHONY: help run test lint compatible schema migration data-set bench browser pooler constraints
 
@@ -14,7 +16,7 @@ run: .venv/.has-server ## Serve on localhost. Options go in ARGS, as in ARGS="--
 
 test: .venv/.has-dev browser pooler ## Run the tests. Options go in ARGS, as in ARGS="-k erasure"
 	@$(BIN)/python -m compileall -q app
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.has-dev ## Check style, types and the order of imports between folders
 	$(BIN)/ruff check .
