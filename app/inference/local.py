@@ -63,8 +63,8 @@ class LocalEmbedder:
         self._fillers = Fillers(self._tokenizer) if model == DEFAULT_EMBEDDER else None
         self._queries = ThreadPoolExecutor(self._cores, "embed-query")
         self._documents = ThreadPoolExecutor(self._cores, "embed-document", _lower_thread_priority)
-        # Two places for each thread, so that none idles while the event loop is busy.
-        self._turns = {threads: Turns(2 * self._cores) for threads in (self._queries, self._documents)}
+        # Enough places that no thread idles while the event loop is busy. Under load, questions come in waves.
+        self._turns = {self._queries: Turns(8 * self._cores), self._documents: Turns(2 * self._cores)}
         self._org_id: UUID | None = None
 
     @classmethod
