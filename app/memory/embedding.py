@@ -152,15 +152,17 @@ async def _embed_soon(ctx: Context, space_id: UUID) -> None:
 
 @job("embed_backlog", at_once=32, share=4)
 async def embed_backlog(ctx: Context, space_id: UUID) -> None:
-    is_filling = space_id in _filling
-    for _ in range(0 if is_filling else SLICES_PER_TURN):
+    can_wait, was_short = space_id in _filling, False
+    for _ in range(SLICES_PER_TURN):
+        if can_wait:
+            break
         if (done := await _embed_slice(ctx, space_id, may_close=True)) is None:
             return
-        if done < SLICE:
-            await asyncio.sleep(LINGER_SECONDS)
+        # Two short slices running are a trickle of small writes, which their writers embed.
+        can_wait, was_short = was_short and done < SLICE, done < SLICE
     async with ctx.write() as tx:
         # Behind the other spaces that wait.
-        await embed_backlog.enqueue(tx, space_id, delay=CHECK_AFTER if is_filling else timedelta())
+        await embed_backlog.enqueue(tx, space_id, delay=CHECK_AFTER if can_wait else timedelta())
 
 
 def _is_due_again() -> ColumnElement[bool]:
