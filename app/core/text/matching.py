@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 from urllib.parse import unquote
 
 import regex
@@ -152,6 +153,10 @@ def _breaks(before: str, gap: str, after: str) -> bool:
     return not is_abbreviation and bool(_SENTENCE_END.search(gap[:8]))
 
 
+def _turned(folded: str) -> Iterator[str]:
+    return (" ".join(_tokens(name)) for name in turned_names(folded))
+
+
 def _runs(folded: str, lengths: Iterable[int]) -> Iterator[str]:
     tokens = _tokens(folded)
     for length in lengths:
@@ -206,7 +211,7 @@ class Matcher:
 
     def _find(self, text: str) -> set[int]:
         folded = fold(text)
-        forms = [self._possible_names(folded), (" ".join(_tokens(name)) for name in turned_names(folded))]
+        forms = [self._possible_names(folded)]
         if IdentifierKind.ADDRESS in self._kinds:
             forms.append(_addresses(folded))
         if IdentifierKind.PHONE in self._kinds:
@@ -215,7 +220,7 @@ class Matcher:
 
     def _possible_names(self, folded: str) -> Iterable[str]:
         lengths = {length for clue, length in self._clues if clue in folded}
-        return _runs(folded, lengths) if lengths else ()
+        return chain(_runs(folded, lengths), _turned(folded)) if lengths else ()
 
     def _place_of(self, form: str) -> int | None:
         return self._places.get(form)
@@ -250,6 +255,7 @@ class HashedMatcher(Matcher):
             for start, lengths in enumerate(map(self._lengths_from, tokens)):
                 for length in lengths:
                     yield " ".join(tokens[start : start + length])
+            yield from _turned(folded)
 
     def _place_of(self, form: str) -> int | None:
         return self._digests.get(_digest(self._keys, form))
