@@ -27,6 +27,7 @@ _ORPHANED = "UPDATE pgqueuer SET heartbeat = heartbeat - interval '1 hour' WHERE
 _UNFINISHED = """
     SELECT work FROM (
         SELECT encode(substring(payload FOR 16), 'hex')::uuid, entrypoint || ' ' || status FROM pgqueuer
+        WHERE execute_after < now() + interval '10 minutes'  -- not a preview's expiry
         UNION ALL SELECT org_id, 'an import' FROM imports WHERE status IN ('QUEUED', 'RUNNING')
         UNION ALL SELECT org_id, 'a run' FROM runs WHERE ended_at IS NULL
         UNION ALL SELECT org_id, 'an exchange' FROM exchanges WHERE status IN ('QUEUED', 'RUNNING')
