@@ -84,7 +84,7 @@ class Installation:
             await traffic.succeeds("add", "import_")
             yield traffic
             await traffic.succeeds()
-        assert set(traffic.failures) <= set(codes), self._errors()
+        assert set(traffic.failures) <= set(codes), (traffic.failures, self._errors())
         await self.check(*self.tenants, in_real_time=THOROUGH)
 
     async def check(self, *tenants, in_real_time=False):

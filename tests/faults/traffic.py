@@ -111,7 +111,8 @@ class Tenant:
         self.kept.append(text)
 
     async def import_(self, text):
-        await start_import(self.org.client, "eve", [chatgpt(f"On {text}", text)])
+        """For a new user each time, since one may have only so many under way, and each kill leaves some."""
+        await start_import(self.org.client, new_word(), [chatgpt(f"On {text}", text)])
         self.kept.append(text)
 
     async def erase(self, _text):
