@@ -34,7 +34,7 @@ from app.core.models import now
 from app.core.prepared import Inserter, Prepared, columns_of
 from app.core.text.words import count_tokens
 from app.inference.gateway import Gateway, Reply
-from app.memory.service import remember_messages
+from app.memory.messages import remember_messages
 from app.memory.spaces import open_space
 from app.tenancy.models import Agent
 from app.tenancy.scope import resolve_scope

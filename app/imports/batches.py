@@ -18,7 +18,7 @@ from app.imports.analysis import Analysis, ItemTexts, Texts
 from app.imports.models import Import
 from app.imports.reading.export import Entry, Export
 from app.imports.reading.items import LeftOut, Note, Reason, Thread
-from app.memory.service import check_fields
+from app.memory.storing import check_fields
 
 BATCH_ROWS = 500
 BATCH_BYTES = 2**22

@@ -16,8 +16,10 @@ from app.imports.batches import Ready, ReadyMessage
 from app.imports.models import Import, ImportMark
 from app.imports.reading.items import Note, Reason, Thread
 from app.knowledge.learning.queueing import queue_messages
+from app.memory.facts import NewFact, store_facts
+from app.memory.messages import memory_of
 from app.memory.models import MemoryKind, Space
-from app.memory.service import NewFact, memory_of, store_facts, store_memories
+from app.memory.storing import store_memories
 
 PROBLEMS_PER_REASON = 100
 

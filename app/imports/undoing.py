@@ -15,8 +15,8 @@ from app.core.database import Tx, among
 from app.core.queue.jobs import job
 from app.imports.models import Import, ImportMark, ImportStatus
 from app.imports.service import end_import
+from app.memory.messages import remove_message
 from app.memory.models import Memory
-from app.memory.service import remove_message
 from app.memory.spaces import lock_spaces
 
 MARKS_PER_TRANSACTION = 50

@@ -11,8 +11,8 @@ from app.core.database import Tx, among
 from app.core.errors import invalid
 from app.core.models import now
 from app.memory import history
+from app.memory.changes import begin_change
 from app.memory.models import Contradiction, Memory, MemoryKind, Space, Supersession
-from app.memory.service import begin_change
 from app.memory.spaces import list_space_ids
 from app.tenancy.scope import Scope
 

@@ -15,8 +15,8 @@ from app.files.vision import describe_image
 from app.memory import observers
 from app.memory.embedding import SLICE
 from app.memory.models import MemoryKind
-from app.memory.service import store_memories
 from app.memory.spaces import lock_spaces, open_space
+from app.memory.storing import store_memories
 from app.tenancy.models import EndUser
 from app.tenancy.scope import Scope, resolve_scope
 

@@ -16,8 +16,8 @@ from app.core.database import Tx, among
 from app.core.models import new_id
 from app.memory import history
 from app.memory.models import FactSource, Memory, MemoryKind, Space
-from app.memory.service import hash_text, store_memories
 from app.memory.sources import Source, store_sources
+from app.memory.storing import hash_text, store_memories
 
 
 @dataclass(frozen=True)

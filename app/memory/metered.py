@@ -7,7 +7,7 @@ from app.audit.meter import Meter
 from app.audit.models import UsageKind
 from app.audit.origin import Origin
 from app.core.context import Context
-from app.memory import service
+from app.memory import facts
 from app.memory.context_block import within_budget
 from app.memory.filters import MemoryFilter
 from app.memory.models import Memory
@@ -16,13 +16,13 @@ from app.tenancy.scope import Scope
 
 
 async def add_facts(
-    ctx: Context, scope: Scope, facts: Sequence[service.NewFact], idempotency_key: str | None = None
+    ctx: Context, scope: Scope, new: Sequence[facts.NewFact], idempotency_key: str | None = None
 ) -> list[Memory]:
     async with ctx.write() as tx:
-        rows = await service.add_facts(tx, scope, facts, idempotency_key)
+        rows = await facts.add_facts(tx, scope, new, idempotency_key)
     agent_id, end_user_id = scope.agent_id or ctx.caller.default_agent_id, rows[0].end_user_id or rows[0].author_id
     origin = Origin.of(rows[0], agent_id=agent_id, end_user_id=end_user_id)
-    await ctx.use(Meter).charge(ctx.caller, UsageKind.MEMORY_ADD, origin, (fact.text for fact in facts))
+    await ctx.use(Meter).charge(ctx.caller, UsageKind.MEMORY_ADD, origin, (fact.text for fact in new))
     return rows
 
 

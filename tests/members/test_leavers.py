@@ -6,7 +6,7 @@ import pytest
 from app.core.context import Context
 from app.core.errors import AppError
 from app.core.registry import STORES
-from app.memory.service import NewFact, add_facts
+from app.memory.facts import NewFact, add_facts
 from app.tenancy.keys import authenticate
 from app.tenancy.scope import Scope
 from tests.support.client import failure

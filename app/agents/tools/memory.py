@@ -7,8 +7,9 @@ from app.agents.models import ApprovalLevel
 from app.agents.tools.base import Result, Tool
 from app.agents.turn import Turn
 from app.core.database import Tx
-from app.memory import service
+from app.memory.changes import delete_in_scope
 from app.memory.context_block import context_block
+from app.memory.facts import NewFact, add_facts
 from app.memory.models import Memory
 from app.memory.recall import list_memories
 
@@ -38,9 +39,7 @@ class MemorySave(Tool):
     text: str = Field(description="One short fact that makes sense by itself.")
 
     async def act(self, tx: Tx, turn: Turn) -> Result:
-        [memory] = await service.add_facts(
-            tx, turn.scope, [service.NewFact(self.text, source_message_id=turn.message.id)]
-        )
+        [memory] = await add_facts(tx, turn.scope, [NewFact(self.text, source_message_id=turn.message.id)])
         return Result(f"Saved as {Memory.format_id(memory.id)}.")
 
 
@@ -53,5 +52,5 @@ class MemoryForget(Tool):
     id: str = Field(description="The memory's id, which starts with mem_.")
 
     async def act(self, tx: Tx, turn: Turn) -> Result:
-        await service.delete_in_scope(tx, turn.scope, Memory.parse_id(self.id))
+        await delete_in_scope(tx, turn.scope, Memory.parse_id(self.id))
         return Result("Forgotten.")

@@ -14,8 +14,10 @@ from app.knowledge.graph.loaders import aliases_by_entity, pages_by_entity
 from app.knowledge.graph.models import Entity
 from app.knowledge.graph.search import EXACT_SCORE, search_entities
 from app.knowledge.graph.sentences import NAMELESS
-from app.memory import metered, service
+from app.memory import metered
+from app.memory.changes import delete_in_scope
 from app.memory.context_block import context_block, quote
+from app.memory.facts import NewFact
 from app.memory.filters import MemoryFilter
 from app.memory.history import PRESENT
 from app.memory.models import Memory
@@ -101,7 +103,7 @@ class MemorySave(Tool):
 
     async def call(self, ctx: Context, scope: Scope) -> Answer:
         ctx.limits.check_text("text", self.text)
-        [memory] = await metered.add_facts(ctx, scope, [service.NewFact(self.text)])
+        [memory] = await metered.add_facts(ctx, scope, [NewFact(self.text)])
         saved = MemoryId(id=Memory.format_id(memory.id))
         return f"Saved as {saved.id}.", saved
 
@@ -132,7 +134,7 @@ class MemoryForget(Tool):
 
     async def call(self, ctx: Context, scope: Scope) -> Answer:
         async with ctx.write() as tx:
-            await service.delete_in_scope(tx, scope, Memory.parse_id(self.id))
+            await delete_in_scope(tx, scope, Memory.parse_id(self.id))
         return "Forgotten.", MemoryId(id=self.id)
 
 

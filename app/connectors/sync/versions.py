@@ -20,8 +20,8 @@ from app.core.prepared import Inserter
 from app.core.text.words import count_words
 from app.memory import history, observers
 from app.memory.models import FactSource, Memory, MemoryKind, Space, Supersession
-from app.memory.service import store_memories
 from app.memory.spaces import owners_of
+from app.memory.storing import store_memories
 
 _insert_events = Inserter(SyncEvent)
 _insert_supersessions = Inserter(Supersession)

@@ -19,8 +19,8 @@ from app.knowledge.graph.moving import move_mentions
 from app.knowledge.graph.resolution import Known
 from app.knowledge.graph.statements import adopt_fact
 from app.knowledge.graph.writer import GraphWriter
+from app.memory.changes import require_changeable
 from app.memory.models import Memory, Space
-from app.memory.service import require_changeable
 from app.memory.spaces import open_scope
 from app.tenancy.scope import Scope
 

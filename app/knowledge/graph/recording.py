@@ -34,8 +34,8 @@ from app.knowledge.graph.models import (
     Relationship,
 )
 from app.knowledge.graph.writer import GraphWriter
+from app.memory.changes import ON_REWRITE
 from app.memory.models import Memory, MemoryKind
-from app.memory.service import ON_REWRITE
 
 PROMISED, PROMISED_TO = "promised", "promised to"
 """The relationships that join a commitment's entity to its two parties."""

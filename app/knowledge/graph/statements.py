@@ -32,8 +32,9 @@ from app.knowledge.graph.recording import columns_for, record_facts
 from app.knowledge.graph.sentences import NAMELESS, sentence_for
 from app.knowledge.graph.writer import GraphWriter
 from app.memory import history
+from app.memory.changes import delete_memory, require_changeable, update_memory
+from app.memory.facts import NewFact, add_facts
 from app.memory.models import Memory, MemoryKind, Space
-from app.memory.service import NewFact, add_facts, delete_memory, require_changeable, update_memory
 from app.memory.spaces import open_scope
 from app.tenancy.scope import Scope
 

@@ -12,8 +12,11 @@ from app.conversations.models import Role
 from app.conversations.service import NewMessage
 from app.core.fairness.pacing import paced
 from app.core.graphql import Info, changes_in, described, parse_optional_id
-from app.memory import metered, models, service
+from app.memory import metered, models
+from app.memory.changes import delete_memory, update_memory
+from app.memory.facts import NewFact
 from app.memory.graphql.types import Memory
+from app.memory.messages import delete_conversation, delete_message, observe
 from app.tenancy.graphql.types import ScopeInput
 
 CONVERSATION_KEY = (
@@ -47,8 +50,8 @@ class MemoryInput:
         default=None,
     )
 
-    def parse(self) -> service.NewFact:
-        return service.NewFact(
+    def parse(self) -> NewFact:
+        return NewFact(
             self.text,
             self.occurred_at,
             self.tags,
@@ -166,7 +169,7 @@ class MemoryMutations:
             meta=input.metadata,
         )
         async with info.context.write() as tx:
-            row = await service.update_memory(tx, models.Memory.parse_id(input.id), changes)
+            row = await update_memory(tx, models.Memory.parse_id(input.id), changes)
         return MemoryUpdatePayload(memory=Memory.of(row))
 
     @strawberry.mutation(
@@ -174,7 +177,7 @@ class MemoryMutations:
     )
     async def memory_delete(self, info: Info, input: MemoryDeleteInput) -> MemoryDeletePayload | None:
         async with info.context.write() as tx:
-            await service.delete_memory(tx, models.Memory.parse_id(input.id))
+            await delete_memory(tx, models.Memory.parse_id(input.id))
         return MemoryDeletePayload(deleted_id=input.id)
 
     @strawberry.mutation(
@@ -184,7 +187,7 @@ class MemoryMutations:
     async def observe(self, info: Info, input: ObserveInput) -> ObservePayload | None:
         new = [NewMessage(**vars(message)) for message in input.messages]
         async with info.context.write() as tx:
-            conversation, messages = await service.observe(tx, input.scope.parse(), input.conversation_key, new)
+            conversation, messages = await observe(tx, input.scope.parse(), input.conversation_key, new)
         origin = Origin.of(conversation, conversation_id=conversation.id)
         await info.context.use(Meter).charge(
             info.context.caller, UsageKind.OBSERVE, origin, (said.text for said in new)
@@ -198,12 +201,12 @@ class MemoryMutations:
     )
     async def message_delete(self, info: Info, input: MessageDeleteInput) -> MessageDeletePayload | None:
         async with info.context.write() as tx:
-            await service.delete_message(tx, threads.Message.parse_id(input.id))
+            await delete_message(tx, threads.Message.parse_id(input.id))
         return MessageDeletePayload(deleted_id=input.id)
 
     @strawberry.mutation(description="Delete a conversation for good, with its messages, runs and `MESSAGE` memories.")
     async def conversation_delete(self, info: Info, input: ConversationDeleteInput) -> ConversationDeletePayload | None:
         conversation_id = threads.Conversation.parse_id(input.id)
         async with info.context.write() as tx:
-            await service.delete_conversation(tx, conversation_id, forget_facts=input.forget_facts)
+            await delete_conversation(tx, conversation_id, forget_facts=input.forget_facts)
         return ConversationDeletePayload(deleted_id=input.id)
