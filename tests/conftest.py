@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from app.core.logs import configure_logging
 from app.core.postgres.cluster import database_url
+from app.core.queue.chores import schedule_chores
 from app.settings import PREFIX, Settings
 from tests.support.backups import Site
 from tests.support.browser import open_browser
@@ -90,6 +91,9 @@ async def server(postgres, provider_server, remote_server):
     """One server, whose OpenRouter is the fake. Tests keep apart by each having their own organizations."""
     allowed = {"outbound_allow": [provider_server.address, remote_server.host]}
     async with migrated_database(postgres) as url, run_server(url, **provider_server.settings | allowed) as running:
+        # Or a round of chores would fall, ten minutes in, into whichever test was running.
+        await schedule_chores(running.runtime)
+        await running.sql("UPDATE pgqueuer_schedules SET next_run = 'infinity' WHERE entrypoint = 'chores'")
         yield running
 
 
