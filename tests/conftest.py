@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from tempfile import TemporaryDirectory
 
 import pytest
+import uvloop
 from hypothesis import settings
 
 from app.core.logs import configure_logging
@@ -27,6 +28,11 @@ os.environ[f"{PREFIX}LEDGER_COPY_DIR"] = _LEDGER_COPIES.name
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 configure_logging("debug")
+
+
+def pytest_asyncio_loop_factories():
+    """The loop that a server runs on."""
+    return {"uvloop": uvloop.new_event_loop}
 
 
 def pytest_collection_modifyitems(items):

@@ -142,7 +142,6 @@ async def run_server(database_url, *, without_ledger=False, **options):
     async with open_runtime(settings, database_url, load_embedder(settings)) as runtime:
         await reconcile(runtime, without_ledger=without_ledger)
         listener = socket.create_server(("127.0.0.1", 0))
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # as uvloop does; or each answer waits 40 ms
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         server = HttpServer(runtime)
         serving = asyncio.create_task(server.serve([listener]))
