@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from multiprocessing.connection import Connection
+from typing import Any
 
 import uvicorn
 import uvloop
@@ -17,6 +18,7 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from app.api.sse import ENDLESS
 from app.core.collector import stop_collecting_modules
 from app.core.context import Runtime
+from app.core.fairness.rooms import REQUEST_BYTES
 from app.core.ledger.sharing import sharing_the_ledger
 from app.core.logs import configure_logging, log
 from app.core.signals import interrupts_ignored, on_stop_signal
@@ -36,6 +38,11 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
         # uvicorn would send a second close frame to a client that has just closed, and raise.
         if not self.transport.is_closing():
             super().shutdown()
+
+    async def send(self, message: Any) -> None:
+        await super().send(message)
+        if len(message.get("text") or "") > REQUEST_BYTES:
+            await self.writable.wait()  # so that it keeps its room until the client has read it
 
 
 class HttpServer(uvicorn.Server):

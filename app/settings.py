@@ -120,6 +120,7 @@ class Settings(BaseSettings):
     max_origins: PositiveInt = 100
     max_end_user_requests_per_second: PositiveInt = 20
     max_end_user_connections: PositiveInt = 20
+    max_end_user_answer_characters: PositiveInt = 8_000_000
 
     # Signing in
     session_hours: float = Field(default=12, gt=0, le=24 * 365)

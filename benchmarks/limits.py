@@ -104,10 +104,17 @@ def pages(size: int) -> str:
     return "{ conversations(first: 250) { nodes { messages(first: %d) { nodes { conversation { id } } } } } }" % size  # noqa: UP031
 
 
-def repeated(copies: int) -> Upload:
+def long_texts(copies: int) -> str:
     """Each copy is of the texts at their limit, which come before it."""
-    page = f'memories(scope: {{endUserRef: "limits"}}, last: 7) {{ nodes {{ {aliases(copies, "text")} }} }}'
-    return Upload("query", lambda fixture: fixture.client.call(f"{{ {page} }}"))
+    return f'{{ memories(scope: {{endUserRef: "limits"}}, last: 7) {{ nodes {{ {aliases(copies, "text")} }} }} }}'
+
+
+def for_a_token(copies: int) -> Upload:
+    async def send(fixture: Fixture) -> object:
+        token = await fixture.client.mutate("endUserTokenCreate", "token", endUserRef="limits")
+        return await fixture.client.with_key(token).call(long_texts(copies))
+
+    return Upload("query", send)
 
 
 async def newest_request(fixture: Fixture) -> str:
@@ -252,7 +259,8 @@ LIMITS: list[Limit | Quota] = [
     Limit(TEXT, "one entity", text("1", start="&#")),
     Limit(TEXT, "an address with no end", text("a.", start="@")),
     Limit(TEXT, "groups of digits", text("1 ")),
-    Limit("max_answer_characters", "aliases of long texts", repeated, most=85, far_over=100),
+    Limit("max_answer_characters", "aliases of long texts", query(long_texts), most=85, far_over=100),
+    Limit("max_end_user_answer_characters", "aliases of long texts", for_a_token, most=5),
     Limit("max_identifiers", "a search of those texts", lambda n: preview("a@a.co", "111 1112", *names(n - 2))),
     Limit("max_write_items", "short items", lambda n: add(*({"text": it} for it in names(n))), far_over=500_000),
     Limit(

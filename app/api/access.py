@@ -14,7 +14,7 @@ from app.core.bus import Bus
 from app.core.caller import Caller
 from app.core.context import Context, Runtime
 from app.core.errors import AppError, ErrorCode, invalid
-from app.core.fairness.rooms import Rooms
+from app.core.fairness.rooms import Place, Rooms
 from app.core.logs import log_under
 from app.core.models import now
 from app.tenancy.keys import authenticate
@@ -80,9 +80,13 @@ def make_room(request: Request, ctx: Context) -> Iterator[None]:
         yield
 
 
+def place_of(request: Request) -> Place | None:
+    return request.scope.get(_PLACE)
+
+
 def weigh_body(request: Request, size: int) -> None:
     """Call with the number of bytes that are, or are about to be, in memory."""
-    if place := request.scope.get(_PLACE):
+    if place := place_of(request):
         place.grow_to(size)
 
 

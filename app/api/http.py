@@ -7,9 +7,10 @@ from typing import Any
 from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from app.api import cookies, cors, graphiql, uploads
-from app.api.access import Credentials, make_room, no_key, weigh_body
+from app.api.access import Credentials, make_room, no_key, place_of, weigh_body
 from app.api.cleaning import read_json, write_json
 from app.api.documents import InvalidDocument, is_introspection, is_keyless
 from app.api.errors import format_errors
@@ -19,7 +20,7 @@ from app.api.sse import COMPLETE, EVENT_STREAM, EventStream, next_event
 from app.core.context import Context, Runtime
 from app.core.errors import RETRY_SECONDS, AppError, ErrorCode, invalid
 from app.core.failures import explain
-from app.core.fairness.rooms import Rooms
+from app.core.fairness.rooms import REQUEST_BYTES, Rooms
 from app.tenancy.signin.service import Visitor
 
 JSON = "application/json"
@@ -52,6 +53,20 @@ class Refusal(Exception):
     @classmethod
     def of(cls, error: AppError) -> "Refusal":
         return cls(413 if error.code == ErrorCode.LIMIT_EXCEEDED else _STATUS.get(error.code, 400), error)
+
+
+class LongResponse(Response):
+    """Takes room until the client has read it, since it is in memory until then."""
+
+    def __init__(self, ctx: Context, response: Response) -> None:
+        super().__init__(response.body, response.status_code, response.headers)
+        self._ctx = ctx
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._ctx.use(Rooms).requests.place_for(self._ctx.caller, len(self.body)):
+            await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+            await send({"type": "http.response.body", "body": self.body, "more_body": True})
+            await send({"type": "http.response.body"})  # which waits for the part before
 
 
 async def graphql_endpoint(request: Request) -> Response:
@@ -105,7 +120,9 @@ def _read_credentials(request: Request) -> Credentials | None:
 
 
 async def _run(request: Request, media_type: str, operation: Operation, ctx: Context | Visitor | None) -> Response:
-    response = respond(200, media_type, await operation.answer(ctx))
+    response = respond(200, media_type, await operation.answer(ctx, place_of(request)))
+    if isinstance(ctx, Context) and len(response.body) > REQUEST_BYTES:
+        response = LongResponse(ctx, response)
     if ctx and ctx.new_session is not None:
         cookies.write_session(request, response, ctx.new_session)
     return response

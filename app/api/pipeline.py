@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 from inspect import isawaitable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from graphql import ExecutionResult, OperationDefinitionNode, OperationType
 from graphql.execution import create_source_event_stream, execute_subscription_event
@@ -19,14 +19,18 @@ from app.api.errors import format_error
 from app.api.executor import FastExecutor
 from app.api.schema import schema
 from app.core.context import Context
-from app.core.errors import invalid
+from app.core.errors import AppError, ErrorCode, invalid
 from app.core.fairness.pacing import rest
-from app.core.fairness.rooms import Rooms
+from app.core.fairness.rooms import Place, Rooms
 from app.core.limits import Limits
 from app.core.metrics import OPERATIONS
+from app.settings import PREFIX
 from app.tenancy.signin.service import Visitor
 
 Answer = dict[str, Any]
+
+ECHO = 4
+"""A mutation's answer may be this many times its request's room for nothing, so that overload loses no new ids."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,8 @@ class Operation:
     def is_subscription(self) -> bool:
         return self.node.operation == OperationType.SUBSCRIPTION
 
-    async def answer(self, ctx: Context | Visitor | None) -> Answer:
-        """Runs a query or a mutation."""
+    async def answer(self, ctx: Context | Visitor | None, place: Place | None = None) -> Answer:
+        """Runs a query or a mutation. The request's `place` grows to hold the answer."""
         started = time.perf_counter()
         executor = self._executor(ctx)
         await rest(started)
@@ -74,8 +78,20 @@ class Operation:
         result = await _settled(executor.execute_operation())
         for field in self.document.root_fields(self.node):
             OPERATIONS.labels("graphql", field).observe(time.perf_counter() - started)
-        ctx.limits.check("The length of the answer's text", executor.characters, "max_answer_characters")
+        _check_length(ctx, executor.characters)
+        if place:
+            self._make_room(place, executor.characters)
         return _format(result)
+
+    def _make_room(self, place: Place, characters: int) -> None:
+        if self.node.operation != OperationType.MUTATION:
+            place.grow_to(characters)
+        elif characters > ECHO * place.size:
+            try:
+                place.grow_to(characters)
+            except AppError:  # which would ask the caller to do it again
+                message = "The mutation took effect, but there is no room now for so long an answer. Select less."
+                raise AppError(ErrorCode.LIMIT_EXCEEDED, message, limit=f"{PREFIX}MAX_REQUESTS_MB") from None
 
     async def answers(self, ctx: Context, credentials: Credentials) -> AsyncGenerator[Answer, None]:
         """Runs a subscription. An event is read only when the last was taken, so none pile up behind a slow reader."""
@@ -88,7 +104,11 @@ class Operation:
                 async for event in events:
                     await credentials.confirm(ctx)
                     ctx.forget_loaded()
-                    yield _format(await _settled(execute_subscription_event(executor.build_per_event_executor(event))))
+                    of_event = cast("FastExecutor", executor.build_per_event_executor(event))
+                    result = await _settled(execute_subscription_event(of_event))
+                    _check_length(ctx, of_event.characters)
+                    with ctx.use(Rooms).sending(ctx.caller, of_event.characters):
+                        yield _format(result)
 
     def _executor(self, ctx: Context | Visitor | None) -> FastExecutor:
         built = FastExecutor.build(
@@ -103,6 +123,13 @@ class Operation:
             raise InvalidDocument(built)
         assert isinstance(built, FastExecutor)
         return built
+
+
+def _check_length(ctx: Context | Visitor, characters: int) -> None:
+    what = "The length of the answer's text"
+    ctx.limits.check(what, characters, "max_answer_characters")
+    if isinstance(ctx, Context) and ctx.caller.token:
+        ctx.limits.check(what, characters, "max_end_user_answer_characters")
 
 
 async def _settled(value: Any) -> Any:

@@ -155,7 +155,7 @@ class Socket:
                 place.grow_to(size)
                 operation = await Operation.prepare(ctx.limits, Parameters.of(payload))
                 if not operation.is_subscription:
-                    await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx)))
+                    await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx, place)))
             if operation.is_subscription:
                 async with aclosing(operation.answers(ctx, self._credentials)) as answers:
                     async for answer in answers:

@@ -42,6 +42,7 @@ class EventStream(Response):
             async with aclosing(self._operation.answers(self._ctx, self._credentials)) as answers:
                 async for answer in answers:
                     await write(next_event(answer))
+                    await write(b"")  # waits until the client has read it, and so the event keeps its room
 
         async def beat() -> None:
             while True:

@@ -4,6 +4,7 @@ import pytest
 from graphql import get_introspection_query
 
 from tests.support.client import failure
+from tests.support.tokens import mint
 
 
 def nested(levels):
@@ -96,6 +97,17 @@ async def test_one_keys_flood_is_limited_and_anothers_requests_are_not(start_ser
         "RATE_LIMITED",
     )
     assert await org.admin.call("{ __typename }") == "Query"
+
+
+async def test_a_token_is_given_a_shorter_answer_than_a_key(acme):
+    await acme.client.add("ada", "x" * 200_000)
+    copies = " ".join(f"a{number}: text" for number in range(41))
+    document = f'{{ memories(scope: {{endUserRef: "ada"}}) {{ nodes {{ {copies} }} }} }}'
+
+    refused = await failure((await mint(acme.client, "ada")).call(document))
+
+    assert refused.extensions["limit"] == "FORGETWELL_MAX_END_USER_ANSWER_CHARACTERS"
+    assert len((await acme.client.call(document))["nodes"][0]) == 41
 
 
 async def test_aliases_multiply_neither_writes_nor_answers_nor_introspection(start_server):

@@ -11,7 +11,7 @@ from app.core.fairness.rooms import REQUEST_BYTES, Rooms
 from app.core.pool import WAIT_SECONDS
 from tests.support.client import eventually, failure
 from tests.support.server import create_database, run_server
-from tests.support.streams import EVENTS, bare_socket, open_socket
+from tests.support.streams import EVENTS, bare_socket, open_socket, request_events
 from tests.support.tokens import mint
 
 PING = "{ __typename }"
@@ -81,6 +81,58 @@ async def test_a_large_body_takes_more_room(server, acme):
         assert await acme.client.call(PING)
         assert refusal(await acme.client.post(PING, padding=" " * 2 * REQUEST_BYTES)) == (429, "RATE_LIMITED")
     assert await acme.client.call(PING, padding=" " * REQUESTS * REQUEST_BYTES)
+
+
+def copies(field, count):
+    return " ".join(f"copy{number}: {field}" for number in range(count))
+
+
+@asynccontextmanager
+async def unread_socket(client, document):
+    async with open_socket(client) as socket:
+        socket.connection.transport.pause_reading()
+        await socket.start("unread", document)
+        yield
+
+
+@pytest.mark.parametrize("ask", [request_events, unread_socket])
+@pytest.mark.parametrize("is_event", [False, True])
+async def test_a_long_answer_takes_room_until_it_is_read(server, client, globex, provider, ask, is_event):
+    provider.reply("x" * 200_000)
+    run = await client.run("orla", "Hello.")
+    long = copies("reply", 100)  # more than the system's buffers take
+    query = f'{{ node(id: "{run["id"]}") {{ ... on Run {{ {long} }} }} }}'
+    events = f'subscription {{ runEvents(runId: "{run["id"]}") {{ ... on RunCompleted {{ run {{ {long} }} }} }} }}'
+
+    async def is_held():
+        return server.runtime.use(Rooms).requests._total > 10**7
+
+    async def is_served():
+        return (await client.post(PING)).is_success
+
+    async with ask(client, events if is_event else query):
+        await eventually(is_held)
+        assert await globex.client.call(PING)
+        assert refusal(await client.post(PING)) == (429, "RATE_LIMITED")
+    await eventually(is_served)
+    assert (await client.call(query))["copy99"] == "x" * 200_000
+
+
+async def test_only_a_query_is_asked_to_come_again_for_its_long_answer(server, acme):
+    def add(text, count):
+        document = f"""mutation($text: String!) {{
+            memoryAdd(input: {{scope: {{endUserRef: "orla"}}, memories: [{{text: $text}}]}}) {{
+                memories {{ {copies("text", count)} }} }} }}"""
+        return acme.client.call(document, text=text * 50_000)
+
+    query = f'{{ memories(scope: {{endUserRef: "orla"}}) {{ nodes {{ {copies("text", 3)} }} }} }}'
+    async with under_way(server, *[acme.client] * 3):
+        assert await add("a", 5)
+        refused = await failure(add("b", 20))
+        assert refusal(await acme.client.post(query)) == (429, "RATE_LIMITED")
+
+    assert (refused.code, "retryAfterSeconds" in refused.extensions) == ("LIMIT_EXCEEDED", False)
+    assert {text[0] for text in await acme.client.texts("orla")} == {"a", "b"}
 
 
 async def test_a_full_server_refuses_only_those_who_fill_it(server, acme, globex):

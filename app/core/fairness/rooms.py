@@ -6,7 +6,7 @@ only those who hold more than an equal part are refused, so the overload falls o
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Self
 from uuid import UUID
 
@@ -16,7 +16,7 @@ from app.core.fairness.pacing import Work
 from app.settings import PREFIX, Settings
 
 REQUEST_BYTES = 2**17
-"""A request counts for its body's size, and for at least this."""
+"""A request counts for its body or its answer, whichever is larger, and for at least this."""
 
 
 class Room:
@@ -32,9 +32,9 @@ class Room:
         self.check(caller)
         return self.place_for(caller)
 
-    def place_for(self, caller: Caller) -> "Place":
+    def place_for(self, caller: Caller, size: int = 0) -> "Place":
         """For work that has been accepted already."""
-        return Place(self, caller, self._least)
+        return Place(self, caller, size or self._least)
 
     def check(self, caller: Caller, own: int = 0, wanted: int = 0) -> None:
         """Whether a place may grow from `own` to `wanted`. One that is its holder's only place always may."""
@@ -60,17 +60,17 @@ class Room:
 
 class Place:
     def __init__(self, room: Room, caller: Caller, size: int) -> None:
-        self._room, self._caller, self._size = room, caller, size
+        self._room, self._caller, self.size = room, caller, size
         room.count(caller, size)
 
     def grow_to(self, size: int) -> None:
-        if size > self._size:
-            self._room.check(self._caller, self._size, size)
-            self._room.count(self._caller, size - self._size)
-            self._size = size
+        if size > self.size:
+            self._room.check(self._caller, self.size, size)
+            self._room.count(self._caller, size - self.size)
+            self.size = size
 
     def leave(self, *_: object) -> None:
-        self._room.count(self._caller, -self._size)
+        self._room.count(self._caller, -self.size)
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +88,13 @@ class Rooms:
     def serving(self, caller: Caller) -> Iterator[Place]:
         with self.requests.enter(caller) as place, Work(caller.org_id, is_request=True):
             yield place
+
+    def sending(self, caller: Caller, size: int) -> AbstractContextManager[object]:
+        """Around sending an event. A short one is covered by its stream's place."""
+        if size <= REQUEST_BYTES:
+            return nullcontext()
+        self.requests.check(caller, wanted=size)
+        return self.requests.place_for(caller, size)
 
 
 def _is_over(others: int, wanted: int, limit: int) -> bool:
