@@ -15,7 +15,7 @@ run: .venv/.has-server ## Serve on localhost. Options go in ARGS, as in ARGS="--
 	@exec $(BIN)/forgetwell serve $(ARGS)
 
 test: .venv/.has-dev browser pooler ## Run the tests. Options go in ARGS, as in ARGS="-k erasure"
-	@$(BIN)/python -m compileall -q app
+	@$(BIN)/python -m compileall -q app migrations
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.has-dev ## Check style, types and the order of imports between folders

@@ -17,7 +17,7 @@ from tests.support.server import Org
 
 THOROUGH = bool(os.environ.get("TEST_FAULTS_THOROUGHLY"))
 """Kill at every step, and after a crash wait for jobs as long as they really take."""
-PAUSE_SECONDS = 0.1
+PAUSE_SECONDS = 0.1 if THOROUGH else 0.3
 NO_ANSWER = "NO_ANSWER"
 
 _numbers = count()
