@@ -1,5 +1,3 @@
-from pathlib import Path
-
 from playwright.async_api import expect
 
 from tests.support.members import hire
@@ -121,9 +119,7 @@ async def test_an_admin_works_the_queue_and_manages_agents_and_files(acme, provi
     await console.press("Add to memory")
     await console.sees("In memory")
     await console.check("files")
-    async with page.expect_download() as saving:
-        await console.press("Download")
-    assert Path(await (await saving.value).path()).read_text() == "It ends in May."
+    assert (await console.download("Download")).read_text() == "It ends in May."
     await console.press("Delete")
     await console.press("Delete")
     await console.sees("No files")

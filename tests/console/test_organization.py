@@ -1,6 +1,5 @@
 import csv
 from datetime import timedelta
-from pathlib import Path
 
 from playwright.async_api import expect
 
@@ -173,10 +172,8 @@ async def test_the_audit_log_exports_every_match_and_no_formula(acme, console, s
     await console.top.get_by_label("Action").select_option(label="Spending cap set")
     await console.fill("From", f"{now():%Y-%m-%d}")
     await console.fill("To", f"{now():%Y-%m-%d}")
-    async with console.page.expect_download() as downloading:
-        await console.press("Export CSV")
 
-    lines = Path(await (await downloading.value).path()).read_text("utf-8-sig").splitlines()
+    lines = (await console.download("Export CSV")).read_text("utf-8-sig").splitlines()
     names = [row["member_name"] for row in csv.DictReader(lines)]
     assert names[::-1] == [""] * OVER_A_PAGE + [f"'{name}" for name in FORMULAS[:-1]] + ["Ann;'=1+1"]
     for first, last in ((-2, -1), (1, 2)):

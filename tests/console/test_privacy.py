@@ -1,7 +1,6 @@
 import json
 import zipfile
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 import time_machine
@@ -20,12 +19,6 @@ async def plant(org):
     await org.client.observe("ines", "Lunch with Pell Varrow on Friday.", "He is bringing the honey.")
     await org.client.add("tavi", MARKUP, "Varrow owes me a book.", "Tavi dislikes celery.")
     await graph.create(org.client, "ines", "Pell Varrow", "Varrow", "pv@example.com")
-
-
-async def saved(console, label):
-    async with console.page.expect_download() as downloading:
-        await console.press(label)
-    return Path(await (await downloading.value).path())
 
 
 async def assert_no_trace(console, *words):
@@ -85,10 +78,10 @@ async def test_an_officer_finds_a_person_erases_them_and_keeps_the_receipt(acme,
     assert await another.texts("pell-7") == ["Someone else with that ref."]
 
     await console.check("receipt")
-    assert json.loads((await saved(console, "JSON")).read_text())["claims"]["complete"]
-    assert "Pell Varrow" not in (await saved(console, "Download")).read_text()
+    assert json.loads((await console.download("JSON")).read_text())["claims"]["complete"]
+    assert "Pell Varrow" not in (await console.download("Download")).read_text()
     await console.press("Copy with names")
-    assert "Pell Varrow" in (await saved(console, "Download")).read_text()
+    assert "Pell Varrow" in (await console.download("Download")).read_text()
     async with page.context.expect_page() as opening:
         await console.press("Open to print")
     await expect((await opening.value).locator("h1")).to_have_text("Erasure receipt")
@@ -150,7 +143,7 @@ async def test_requests_are_registered_extended_reviewed_and_answered(acme, cons
     await console.press("Prepare the export")
     await console.press("Leave them out", "radio")
     await console.press("Prepare")
-    with zipfile.ZipFile(await saved(console, "Download the zip")) as archive:
+    with zipfile.ZipFile(await console.download("Download the zip")) as archive:
         exported = archive.read("export.json").decode()
     assert [text in exported for text in ("Askholt", "keeps bees", "ZX-41", "Lunch")] == [True, True, False, False]
     await console.press("Go to the request", "link")

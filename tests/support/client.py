@@ -24,6 +24,18 @@ class ApiError(Exception):
         self.code = self.extensions["code"]
 
 
+def value_of(answer):
+    """Of the answer's one root field. Raises `ApiError`."""
+    if "errors" in answer:
+        raise ApiError(answer["errors"][0])
+    [value] = answer["data"].values()
+    return value
+
+
+def mutation_of(name, selection="__typename"):
+    return f"mutation($input: {name[0].upper()}{name[1:]}Input!) {{ {name}(input: $input) {{ {selection} }} }}"
+
+
 async def failure(call):
     """The `ApiError` with which a call fails."""
     try:
@@ -68,17 +80,10 @@ class Client:
 
     async def call(self, document, /, **variables):
         """The value of the operation's one root field. Raises `ApiError`."""
-        body = (await self.post(document, **variables)).json()
-        if "errors" in body:
-            raise ApiError(body["errors"][0])
-        [value] = body["data"].values()
-        return value
+        return value_of((await self.post(document, **variables)).json())
 
     async def mutate(self, mutation, selection, /, **fields):
-        kind = f"{mutation[0].upper()}{mutation[1:]}Input"
-        return await self.call(
-            f"mutation($input: {kind}!) {{ {mutation}(input: $input) {{ {selection} }} }}", input=fields
-        )
+        return await self.call(mutation_of(mutation, selection), input=fields)
 
     async def add(self, who, *memories, **options):
         given = [{"text": memory} if isinstance(memory, str) else memory for memory in memories]

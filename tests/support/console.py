@@ -3,6 +3,7 @@
 import re
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from playwright.async_api import Page, expect
 
@@ -45,6 +46,12 @@ class Console:
 
     async def fill(self, label, value):
         await self.top.get_by_label(label, exact=True).fill(value)
+
+    async def download(self, name):
+        """Presses a button, and returns the file that the browser saves."""
+        async with self.page.expect_download() as downloading:
+            await self.press(name)
+        return Path(await (await downloading.value).path())
 
     async def sees(self, *texts):
         for text in texts:

@@ -9,8 +9,8 @@ from uuid import NAMESPACE_OID, uuid5
 import asyncpg
 
 from app.imports.batches import BATCH_ROWS
-from tests.support.client import ApiError, eventually, scope_of
-from tests.support.files import END, part, post_form
+from tests.support import files
+from tests.support.client import eventually
 
 COUNTS = ("imported", "unchanged", "skipped", "failed", "suppressed")
 IMPORT = f"id status progress {' '.join(COUNTS)} messages error errorCode problems {{ reason record sourceId }}"
@@ -71,21 +71,15 @@ def zipped(members, compression=zipfile.ZIP_DEFLATED):
 
 
 def opening(who, name="export", **options):
-    """An upload's body, up to the file's first byte."""
-    operation = {"query": CREATE, "variables": {"input": {"scope": scope_of(who), "file": None, **options}}}
-    fields = part("operations", json.dumps(operation)) + part("map", '{"0": ["variables.input.file"]}')
-    return fields + part("0", filename=name)
+    return files.opening(who, name, mutation=CREATE, **options)
 
 
 async def send(client, body):
-    answer = (await post_form(client, body)).json()
-    if "errors" in answer:
-        raise ApiError(answer["errors"][0])
-    return answer["data"]["importCreate"]["import"]
+    return (await files.send(client, body))["import"]
 
 
 async def start_import(client, who, content, name="export", **options):
-    return await send(client, opening(who, name, **options) + encoded(content) + END)
+    return await send(client, opening(who, name, **options) + encoded(content) + files.END)
 
 
 async def get_import(client, started):

@@ -11,11 +11,11 @@ from app.memory.spaces import open_space
 from app.tenancy.models import Agent
 from app.tenancy.scope import Scope, resolve_scope
 from tests.support.client import scope_of
+from tests.support.graph import AT, TIME
 
 FACT = """id text learned validFrom validTo retiredAt createdAt supersededBy { text } history { text }
     sourceMessage { text } sources { message { text } file { name } page }"""
-_WHEN = "$scope: ScopeInput!, $asOf: DateTime, $knownAt: DateTime, $includeHistory: Boolean! = false"
-_AT = "scope: $scope, asOf: $asOf, knownAt: $knownAt, includeHistory: $includeHistory"
+_WHEN, _AT = f"$scope: ScopeInput!, {TIME}", f"scope: $scope, {AT}"
 
 
 async def add(client, who, text, since=None, **fields):

@@ -8,7 +8,7 @@ from email.message import EmailMessage
 
 import docx
 
-from tests.support.client import ApiError, scope_of
+from tests.support.client import scope_of, value_of
 
 FILE = "id name mediaType size problem problemMessage passageCount observedAt endUserRef downloadUrl"
 UPLOAD = f"""mutation($input: FileUploadInput!) {{
@@ -22,9 +22,9 @@ def part(name, value="", *, filename=None, content_type="application/octet-strea
     return f'\r\n--{BOUNDARY}\r\nContent-Disposition: form-data; name="{name}"{about}\r\n\r\n{value}'.encode()
 
 
-def opening(who, name, *, content_type="application/octet-stream", **options):
+def opening(who, name, *, mutation=UPLOAD, content_type="application/octet-stream", **options):
     """An upload's body, up to the file's first byte."""
-    operation = {"query": UPLOAD, "variables": {"input": {"scope": scope_of(who), "file": None, **options}}}
+    operation = {"query": mutation, "variables": {"input": {"scope": scope_of(who), "file": None, **options}}}
     fields = part("operations", json.dumps(operation)) + part("map", '{"0": ["variables.input.file"]}')
     return fields + part("0", filename=name, content_type=content_type)
 
@@ -37,10 +37,7 @@ async def post_form(client, body, **headers):
 
 async def send(client, body):
     """The payload of an upload. Raises `ApiError`."""
-    answer = (await post_form(client, body)).json()
-    if "errors" in answer:
-        raise ApiError(answer["errors"][0])
-    return answer["data"]["fileUpload"]
+    return value_of((await post_form(client, body)).json())
 
 
 async def upload(client, who, name, content, **options):

@@ -8,7 +8,7 @@ import httpx
 from app.core.context import Context
 from app.tenancy.keys import authenticate
 from app.tenancy.signin import sessions
-from tests.support.client import ApiError, Client
+from tests.support.client import Client, mutation_of, value_of
 
 PASSWORD = "plum tree by the gate"
 
@@ -32,13 +32,8 @@ class Browser(Client):
     async def enter(self, mutation, /, **fields):
         """The browser with the cookie that the mutation sets."""
         response = await self.post(mutation_of(mutation), input=fields)
-        if errors := response.json().get("errors"):
-            raise ApiError(errors[0])
+        value_of(response.json())
         return self.with_key(response.cookies["forgetwell"])
-
-
-def mutation_of(name):
-    return f"mutation($input: {name[0].upper()}{name[1:]}Input!) {{ {name}(input: $input) {{ __typename }} }}"
 
 
 async def invite(admin, member_id):

@@ -10,11 +10,11 @@ from argon2 import PasswordHasher
 from app.audit.sweeping import sweep_sessions
 from app.core.models import now
 from app.tenancy.signin import guard
-from tests.support.client import ApiError, failure
+from tests.support.client import ApiError, failure, mutation_of
 from tests.support.desk import audited
 from tests.support.erasure import erase
 from tests.support.members import hire, remove
-from tests.support.sessions import PASSWORD, Browser, accept, invite, mutation_of, open_session, sign_in
+from tests.support.sessions import PASSWORD, Browser, accept, invite, open_session, sign_in
 from tests.support.streams import bare_socket, over_sse
 
 ME = "{ viewer { member { name email passwordSetAt } } }"
