@@ -9,6 +9,7 @@ import { icon } from "../ui/icons.js";
 import { card, notice, pageHeader, stat } from "../ui/layout.js";
 import { view } from "../ui/states.js";
 import { table } from "../ui/table.js";
+import { enforcement } from "./inference/parts/standing.js";
 import { REQUEST, REQUEST_COLUMNS } from "./privacy/parts/request-list.js";
 
 const FIGURES = `query($erase: Boolean!, $administer: Boolean!) {
@@ -77,9 +78,8 @@ async function figures(signal) {
   ];
 }
 
-function policyStat({ enforced, policy, lastRouteViolationAt }) {
-  const isOn = policy?.requireVerifiedZdr || policy?.denyDataCollection;
-  const [value, tone] = enforced ? ["Enforced", "good"] : isOn ? ["Not met", "warn"] : ["Off"];
+function policyStat({ lastRouteViolationAt, ...report }) {
+  const [value, tone] = enforcement(report);
   const note = lastRouteViolationAt ? ["Route violated ", ago(lastRouteViolationAt)] : "No route violations";
   return stat({ label: "Inference policy", value, tone, note, href: href("inference/policy") });
 }

@@ -10,6 +10,7 @@ const TONES = {
 };
 
 export const isUnderWay = (work) => UNDER_WAY.includes(work?.status);
+export const isUnfinished = (run) => isUnderWay(run) || run?.status === "AWAITING_APPROVAL";
 
 /** For the status of a run, an import, a sync or an approval, and for a connection's health. */
 export const statusBadge = (status) =>

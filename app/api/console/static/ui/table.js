@@ -2,6 +2,7 @@ import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { button } from "./button.js";
+import { reloadSoon } from "./polling.js";
 import { emptyState, view } from "./states.js";
 
 /**
@@ -38,10 +39,10 @@ export const PAGE = {
 
 /**
  * A connection, a page at a time, as `draw(nodes)` has it. `variables` may be a function, and `connection` finds a
- * nested one in the root field. It shows `totalCount` if the query asks for it.
- * `reload()` stays on the page, and `reset()` goes to the first, as after a change of filter.
+ * nested one in the root field. It shows `totalCount` if the query asks for it. It keeps reloading while a node
+ * `isChanging`. `reload()` stays on the page, and `reset()` goes to the first, as after a change of filter.
  */
-export function paged({ query, variables, connection = (root) => root, pageSize = 25, draw }) {
+export function paged({ query, variables, connection = (root) => root, pageSize = 25, isChanging, draw }) {
   let cursors = [];
   const turn = (to) => {
     cursors = to;
@@ -51,6 +52,7 @@ export function paged({ query, variables, connection = (root) => root, pageSize 
     const given = typeof variables === "function" ? variables() : variables;
     const page = connection(await call(query, { ...given, first: pageSize, after: cursors.at(-1) }, { signal }));
     if (!page.nodes.length && cursors.pop()) return load(signal); // its last row has just gone
+    if (isChanging && page.nodes.some(isChanging)) reloadSoon(element);
     const { hasNextPage, endCursor } = page.pageInfo;
     const skipped = cursors.length * pageSize;
     const step = (label, disabled, to) => button(label, { kind: "small", disabled, onclick: () => turn(to) });

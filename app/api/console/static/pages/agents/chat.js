@@ -7,7 +7,7 @@ import { filters, invalid } from "../../ui/form.js";
 import { card, pageHeader } from "../../ui/layout.js";
 import { agentOptions } from "../../ui/scope.js";
 import { emptyState, errorState } from "../../ui/states.js";
-import { isUnderWay } from "../../ui/status.js";
+import { isUnfinished } from "../../ui/status.js";
 import { suggestions } from "../memory/parts/suggestions.js";
 import { composer } from "./parts/composer.js";
 import { bubble, downloadButton, MESSAGE, message } from "./parts/messages.js";
@@ -97,7 +97,7 @@ export default async function chatPage({ id, state, signal }) {
     ]);
     requestAnimationFrame(toEnd);
     const [last] = runs.nodes;
-    if (isUnderWay(last) || last?.status === "AWAITING_APPROVAL") watch(last.id);
+    if (isUnfinished(last)) watch(last.id);
   } else welcome();
 
   const again = () => navigate(href("agents/chat"), scope());

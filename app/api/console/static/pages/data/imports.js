@@ -8,7 +8,6 @@ import { checkField, textField } from "../../ui/fields.js";
 import { filters, valuesIn } from "../../ui/form.js";
 import { card, pageHeader, progress } from "../../ui/layout.js";
 import { OWNER, ownerColumn, ownerFields } from "../../ui/owners.js";
-import { reloadSoon } from "../../ui/polling.js";
 import { scopePicker } from "../../ui/scope.js";
 import { isUnderWay, statusBadge } from "../../ui/status.js";
 import { PAGE, pagedTable, table } from "../../ui/table.js";
@@ -80,10 +79,7 @@ export default async function importsPage({ signal }) {
     label: "Imports",
     query: IMPORTS,
     variables: () => valuesIn(search),
-    connection(page) {
-      if (page.nodes.some(isUnderWay)) reloadSoon(list);
-      return page;
-    },
+    isChanging: isUnderWay,
     columns: [
       { title: "Started", cell: (row) => ago(row.createdAt) },
       ...ownerColumn(),

@@ -9,7 +9,16 @@ import { form, invalid } from "../../ui/form.js";
 import { badge, card, facts, notice, pageHeader } from "../../ui/layout.js";
 import { view } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
-import { MODELS, MODEL_COLUMN, isRefused, lacksEvidence, modelsIn, stateBadge, stateColumn } from "./parts/standing.js";
+import {
+  MODELS,
+  MODEL_COLUMN,
+  enforcement,
+  isRefused,
+  lacksEvidence,
+  modelsIn,
+  stateBadge,
+  stateColumn,
+} from "./parts/standing.js";
 
 const REPORT = `{ inferencePrivacy { enforced lastRouteViolationAt ${MODELS}
   policy { requireVerifiedZdr denyDataCollection updatedAt } evidence { source observedAt stale }
@@ -22,10 +31,6 @@ const switchesOf = (policy) => ({
   denyDataCollection: Boolean(policy?.requireVerifiedZdr || policy?.denyDataCollection),
 });
 const strictness = (switches) => Object.values(switches).filter(Boolean).length;
-
-async function save(switches, message) {
-  await change("inferencePolicySet", switches, message);
-}
 
 function alarms(report) {
   const refused = modelsIn(report).filter(isRefused);
@@ -91,7 +96,7 @@ function policyForm(report) {
     actions: button("Discard", { onclick: refresh }),
     submit() {
       if (effect.ariaBusy) throw invalid("Wait to see what this would stop, and then save.");
-      return save(chosen(), "The policy has been saved.");
+      return change("inferencePolicySet", chosen(), "The policy has been saved.");
     },
   });
 
@@ -111,7 +116,7 @@ function policyForm(report) {
 
 function evidenceCard(report) {
   const { evidence, policy } = report;
-  const fetchNow = () => save(switchesOf(policy), "OpenRouter has been asked for its list.");
+  const fetchNow = () => change("inferencePolicySet", switchesOf(policy), "OpenRouter has been asked for its list.");
   return card(
     {
       title: "Evidence",
@@ -140,12 +145,11 @@ const routesCard = ({ lastRouteViolationAt, routeAttribution }) =>
 
 export default async function policyPage({ signal }) {
   const report = await call(REPORT, {}, { signal });
-  const { enforced, policy } = report;
-  const isOn = strictness(switchesOf(policy)) > 0;
+  const { policy } = report;
   return [
     pageHeader({
       title: "Inference policy",
-      badges: enforced ? badge("Enforced", "good") : isOn ? badge("Not met", "warn") : badge("Off"),
+      badges: badge(...enforcement(report)),
       description: "Where your text may go. Every model call is checked against this before it leaves.",
     }),
     alarms(report),

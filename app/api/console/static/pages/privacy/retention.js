@@ -6,7 +6,6 @@ import { confirm, formDialog } from "../../ui/dialog.js";
 import { selectField } from "../../ui/fields.js";
 import { invalid } from "../../ui/form.js";
 import { badge, card, notice, pageHeader } from "../../ui/layout.js";
-import { reloadSoon } from "../../ui/polling.js";
 import { view } from "../../ui/states.js";
 import { PAGE, pagedTable, table } from "../../ui/table.js";
 import { toast } from "../../ui/toast.js";
@@ -89,24 +88,20 @@ function rulesTable() {
 }
 
 function sweepsTable() {
-  function running() {
-    reloadSoon(sweeps);
-    return badge("Running", "info");
-  }
   const removed = (sweep) =>
     sweep.removed.filter(({ total }) => total).map(({ type, total }) => `${words(type)}: ${number(total)}`);
-  const sweeps = pagedTable({
+  return pagedTable({
     label: "Sweeps",
     query: SWEEPS,
     pageSize: 7,
+    isChanging: (sweep) => !sweep.endedAt,
     columns: [
       { title: "Started", cell: (sweep) => time(sweep.startedAt) },
-      { title: "Status", cell: (sweep) => (sweep.endedAt ? badge("Done", "good") : running()) },
+      { title: "Status", cell: (sweep) => (sweep.endedAt ? badge("Done", "good") : badge("Running", "info")) },
       { title: "Removed", kind: "wide", cell: (sweep) => removed(sweep).join(", ") || "Nothing" },
     ],
     empty: { icon: "clock", title: "No sweep has run yet", description: "One starts each night." },
   });
-  return sweeps;
 }
 
 export default function retentionPage() {

@@ -1,7 +1,7 @@
 import { call } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { ago, prose } from "../../../lib/format.js";
-import { href, navigate, refresh } from "../../../lib/router.js";
+import { href, navigate } from "../../../lib/router.js";
 import { actionButton } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { checkField } from "../../../ui/fields.js";
@@ -52,20 +52,17 @@ export async function connectionPage({ id, signal }) {
 
 function actions(connection) {
   const { id, name, auth, health, pausedAt } = connection;
-  const shared = { input: { id }, then: refresh };
+  const input = { id };
   return [
     auth === "OAUTH" &&
       button("Authorize", { kind: health !== "HEALTHY" && "primary", onclick: () => authorize(connection) }),
-    actionButton("Test", { ...shared, mutation: "connectionTest" }),
-    actionButton(pausedAt ? "Resume" : "Pause", {
-      ...shared,
-      mutation: pausedAt ? "connectionResume" : "connectionPause",
-    }),
+    actionButton("Test", { mutation: "connectionTest", input }),
+    actionButton(pausedAt ? "Resume" : "Pause", { mutation: pausedAt ? "connectionResume" : "connectionPause", input }),
     button("Edit", { onclick: () => editConnection(connection) }),
     actionButton("Remove", {
       icon: "trash",
       mutation: "connectionRemove",
-      input: { id },
+      input,
       ask: {
         title: `Remove ${name}?`,
         description: "Its secrets are deleted, and agents lose its tools. Its token is not revoked at the server.",

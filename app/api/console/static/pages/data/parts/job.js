@@ -1,14 +1,13 @@
 import { call } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { count, prose, time } from "../../../lib/format.js";
-import { href, navigate, refresh } from "../../../lib/router.js";
+import { href, navigate } from "../../../lib/router.js";
 import { actionButton } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { badge, card, facts, notice, pageHeader } from "../../../ui/layout.js";
 import { ownerName } from "../../../ui/owners.js";
-import { reloadSoon } from "../../../ui/polling.js";
 import { emptyState } from "../../../ui/states.js";
-import { isUnderWay, statusBadge } from "../../../ui/status.js";
+import { isUnderWay, isUnfinished, statusBadge } from "../../../ui/status.js";
 import { PAGE, paged } from "../../../ui/table.js";
 import { APPROVAL, approvalPanel } from "../../agents/parts/approval.js";
 import { editJob, scheduleName } from "./job-form.js";
@@ -25,7 +24,7 @@ const PAUSES = {
 
 function entry(jobRun, then) {
   const { status, dueAt, startedAt, skippedTimes, output, errorMessage, run } = jobRun;
-  const mayStop = run && (isUnderWay(jobRun) || status === "AWAITING_APPROVAL");
+  const mayStop = run && isUnfinished(jobRun);
   return h(
     "li",
     h(".memory", [
@@ -54,8 +53,8 @@ export async function jobPage({ id, signal }) {
     variables: input,
     connection: (root) => root.history,
     pageSize: 10,
+    isChanging: isUnderWay,
     draw(runs) {
-      if (runs.some(isUnderWay)) reloadSoon(history);
       if (!runs.length)
         return emptyState({ icon: "clock", title: "It has not run yet", description: "Run it now to try it out." });
       return h(
@@ -79,7 +78,6 @@ export async function jobPage({ id, signal }) {
         actionButton(job.paused ? "Resume" : "Pause", {
           mutation: job.paused ? "scheduledJobResume" : "scheduledJobPause",
           input,
-          then: refresh,
         }),
         button("Edit", { onclick: () => editJob(job) }),
         actionButton("Delete", {

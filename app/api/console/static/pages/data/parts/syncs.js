@@ -7,7 +7,6 @@ import { actionButton } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { infoDialog } from "../../../ui/dialog.js";
 import { badge, card, notice } from "../../../ui/layout.js";
-import { reloadSoon } from "../../../ui/polling.js";
 import { view } from "../../../ui/states.js";
 import { isUnderWay, statusBadge } from "../../../ui/status.js";
 import { PAGE, pagedTable, table } from "../../../ui/table.js";
@@ -24,10 +23,7 @@ export function syncs({ id, mayManage, pausedAt, sources }) {
     query: listOf("syncs", `status problem startedAt ${COUNTS.join(" ")}`),
     variables: { id },
     pageSize: 10,
-    connection(page) {
-      if (page.nodes.some(isUnderWay)) reloadSoon(list);
-      return page;
-    },
+    isChanging: isUnderWay,
     columns: [
       { title: "Started", cell: (row) => time(row.startedAt) },
       { title: "Status", cell: (row) => statusBadge(row.status) },

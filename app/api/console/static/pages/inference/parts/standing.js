@@ -40,6 +40,12 @@ const STATES = {
   NO_EVIDENCE: refused("OpenRouter’s list could not be fetched. Check the model’s key."),
 };
 
+/** The label and the tone of the policy as a whole. */
+export function enforcement({ enforced, policy }) {
+  if (enforced) return ["Enforced", "good"];
+  return policy?.requireVerifiedZdr || policy?.denyDataCollection ? ["Not met", "warn"] : ["Off"];
+}
+
 export const stateOf = (status) => STATES[status.evidenceState];
 export const isRefused = (status) => stateOf(status).tone === "bad";
 export const stateBadge = (status) => badge(stateOf(status).label, stateOf(status).tone);

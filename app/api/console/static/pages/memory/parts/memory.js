@@ -113,12 +113,7 @@ function editButton({ id, kind, text, tags }) {
 
 const timeButtons = ({ id, validTo }) =>
   validTo
-    ? actionButton("Reinstate", {
-        mutation: "memoryReinstate",
-        input: { id },
-        done: "It is current again.",
-        then: refresh,
-      })
+    ? actionButton("Reinstate", { mutation: "memoryReinstate", input: { id }, done: "It is current again." })
     : actionButton("End", {
         mutation: "memoryEnd",
         input: { id },
@@ -128,7 +123,6 @@ const timeButtons = ({ id, validTo }) =>
           kind: "primary",
           fields: dateField({ name: "at", label: "No longer true from", hint: "Leave it empty for now." }),
         },
-        then: refresh,
       });
 
 const deleteButton = ({ id, history, syncEvent }) =>
