@@ -10,7 +10,8 @@ import { ownerColumn, ownerName, whoseFields } from "../../ui/owners.js";
 import { emptyState } from "../../ui/states.js";
 import { PAGE, paged } from "../../ui/table.js";
 import { tabs } from "../../ui/tabs.js";
-import { APPROVAL, approvalPanel, toolTitle } from "./parts/approval.js";
+import { APPROVAL, approvalPanel } from "./parts/approval.js";
+import { toolTitle } from "./parts/tools.js";
 
 const approvalsQuery = (
   paging,

@@ -5,19 +5,18 @@ import { viewer } from "../../../lib/viewer.js";
 import { change } from "../../../ui/actions.js";
 import { button } from "../../../ui/button.js";
 import { confirm } from "../../../ui/dialog.js";
-import { checkField, compound, selectField, textAreaField, textField } from "../../../ui/fields.js";
+import { checkField, textAreaField, textField } from "../../../ui/fields.js";
 import { form } from "../../../ui/form.js";
 import { badge, card, facts, pageHeader } from "../../../ui/layout.js";
 import { table } from "../../../ui/table.js";
 import { storeCounts } from "../../privacy/parts/stores.js";
-import { levelOptions, toolTitle } from "./approval.js";
+import { levelName, levelsField, toolTitle } from "./tools.js";
 
 const AGENT = `query($id: ID!) { agent(id: $id) { id name isDefault memorySharing instructions model learnsFromRuns
   tools { name approval } connectionTools { name approval connection { id name } } } }`;
 const DELETION = "query($id: ID!) { agentDeletePreview(id: $id) { token stores { store count } } }";
 
 export const SHARING = { PER_END_USER: "Private to each person", SHARED: "Shared" };
-export const levelName = (level) => new Map(levelOptions).get(level);
 
 export const identityFields = ({ name, instructions } = {}) => [
   textField({ name: "name", label: "Name", value: name, required: true }),
@@ -29,17 +28,6 @@ export const identityFields = ({ name, instructions } = {}) => [
     hint: "The start of its system prompt.",
   }),
 ];
-
-/** Reads as `[{ name, approval }]`. Each tool has those, and may have a `hint`. */
-export function levelsField(tools) {
-  const selects = tools.map(({ name, approval, hint }) =>
-    selectField({ name, label: toolTitle(name), hint, options: levelOptions, value: approval }),
-  );
-  const guide = "Automatic never asks. Ask can be given a standing approval. Always ask cannot.";
-  return compound(h("fieldset", h("legend", "Tools"), h("small", guide), h(".levels", selects)), "tools", () =>
-    selects.map((select) => ({ name: select.name, approval: select.read() })),
-  );
-}
 
 export async function agentPage({ id, signal }) {
   const agent = await call(AGENT, { id }, { signal });

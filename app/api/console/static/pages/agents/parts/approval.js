@@ -2,37 +2,12 @@ import { call, mutate } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { ago } from "../../../lib/format.js";
 import { button } from "../../../ui/button.js";
-import { facts } from "../../../ui/layout.js";
 import { view } from "../../../ui/states.js";
 import { statusBadge } from "../../../ui/status.js";
 import { toast } from "../../../ui/toast.js";
+import { toolArguments, toolTitle } from "./tools.js";
 
 export const APPROVAL = "id tool arguments status expiresAt";
-
-const INTENTS = {
-  memory_save: "Save a fact",
-  memory_forget: "Delete a memory",
-  file_write: "Write a file",
-  memory_search: "Search memory",
-  run_search: "Search earlier runs",
-  file_read: "Read files",
-};
-
-export const toolTitle = (tool) => (Object.hasOwn(INTENTS, tool) ? INTENTS[tool] : tool);
-
-export const levelOptions = [
-  ["AUTOMATIC", "Automatic"],
-  ["ASK", "Ask"],
-  ["ALWAYS_ASK", "Always ask"],
-  ["OFF", "Off"],
-];
-
-/** In full, since it is exactly what will run. */
-export function toolArguments(given) {
-  const shown = (value) => h("span.text", typeof value === "string" ? value : JSON.stringify(value, null, 2));
-  if (given?.constructor !== Object) return shown(given);
-  return facts(Object.fromEntries(Object.entries(given).map(([name, value]) => [name, shown(value)])));
-}
 
 /** The call holds only an id, and nobody can approve that unseen. */
 const memoryToForget = (id) =>

@@ -4,8 +4,9 @@ import { subscribe } from "../../../lib/api.js";
 import { fill, h } from "../../../lib/dom.js";
 import { prose } from "../../../lib/format.js";
 import { badge, notice } from "../../../ui/layout.js";
-import { APPROVAL, approvalPanel, toolArguments, toolTitle } from "./approval.js";
+import { APPROVAL, approvalPanel } from "./approval.js";
 import { downloadButton } from "./messages.js";
+import { toolArguments, toolTitle } from "./tools.js";
 
 const CALL = "toolCall { position tool arguments succeeded note }";
 const END = "run { errorMessage writtenFiles { id name } }";

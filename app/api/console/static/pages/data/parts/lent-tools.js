@@ -8,7 +8,7 @@ import { badge, card } from "../../../ui/layout.js";
 import { agentOptions } from "../../../ui/scope.js";
 import { view } from "../../../ui/states.js";
 import { table } from "../../../ui/table.js";
-import { levelName, levelsField } from "../../agents/parts/agent.js";
+import { levelName, levelsField } from "../../agents/parts/tools.js";
 
 const LENT =
   "query($id: ID!) { connection(id: $id) { agentTools { name readOnly approval forEndUsers agent { id name } } } }";
