@@ -53,7 +53,10 @@ async def test_an_officer_finds_a_person_erases_them_and_keeps_the_receipt(acme,
 
     await page.get_by_role("checkbox", name="Varrow", exact=True).check()
     await expect(page.get_by_role("button", name="Erase")).to_have_count(0)
+    await console.refuse("erasurePreview")
     await console.press("Update the preview")
+    await console.press("Try again")
+    await expect(page.get_by_role("checkbox", name="Varrow", exact=True)).to_be_checked()
     await page.get_by_label("Show").select_option("Those that name them")
     await page.get_by_label("Kind", exact=True).select_option("Memories")
     await expect(page.locator("p.text", has_text=MARKUP).locator("mark").first).to_have_text("Pell Varrow")
@@ -143,6 +146,10 @@ async def test_requests_are_registered_extended_reviewed_and_answered(acme, cons
     await console.press("Prepare the export")
     await console.press("Leave them out", "radio")
     await console.press("Prepare")
+    await console.refuse("downloadUrl")
+    await console.press("Download the zip")
+    await expect(console.top).to_contain_text("Wait a moment.")
+    await console.check("export-refused")
     with zipfile.ZipFile(await console.download("Download the zip")) as archive:
         exported = archive.read("export.json").decode()
     assert [text in exported for text in ("Askholt", "keeps bees", "ZX-41", "Lunch")] == [True, True, False, False]

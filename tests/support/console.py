@@ -2,7 +2,7 @@
 
 import re
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from playwright.async_api import Page, expect
@@ -27,6 +27,8 @@ class Console:
     urls: list[str]
     """Of every request and every address that the page has had."""
     problems: list[str]
+    expected: list[str] = field(default_factory=list)
+    """Parts of the problems that the test brings about."""
 
     async def go(self, path):
         await self.page.goto(f"{self.url}/#/{path}")
@@ -52,6 +54,19 @@ class Console:
         async with self.page.expect_download() as downloading:
             await self.press(name)
         return Path(await (await downloading.value).path())
+
+    async def refuse(self, operation):
+        """The next request that holds this text is told that it is over the rate limit."""
+        answers = [{"errors": [{"message": "Wait a moment.", "extensions": {"code": "RATE_LIMITED"}}]}]
+
+        async def answer(route):
+            if answers and operation in (route.request.post_data or ""):
+                await route.fulfill(status=429, json=answers.pop())
+            else:
+                await route.fallback()
+
+        self.expected.append("status of 429")
+        await self.page.route("**/graphql", answer)
 
     async def sees(self, *texts):
         for text in texts:
@@ -98,5 +113,5 @@ async def open_console(browser, server, member=None):
         context.on("request", lambda request: console.urls.append(request.url))
         console.page.on("framenavigated", lambda frame: console.urls.append(frame.url))
         yield console
-        assert console.problems == []
+        assert [each for each in console.problems if not any(part in each for part in console.expected)] == []
         assert [url for url in console.urls if not url.removeprefix("blob:").startswith(f"{server.url}/")] == []

@@ -24,7 +24,10 @@ export class ApiError extends Error {
   }
 }
 
-const unreachable = () =>
+/** The request itself was sound, and may succeed if it is sent again. */
+export const isPassing = (error) => ["RATE_LIMITED", "UNAVAILABLE"].includes(error.code);
+
+export const unreachable = () =>
   new ApiError({
     message: "The server could not be reached. Check your connection, and try again.",
     extensions: { code: "UNAVAILABLE" },

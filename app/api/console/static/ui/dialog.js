@@ -4,9 +4,12 @@ import { button } from "./button.js";
 import { textField } from "./fields.js";
 import { form, invalid } from "./form.js";
 import { notice } from "./layout.js";
-import { toast } from "./toast.js";
+import { toast, toasts } from "./toast.js";
 
 onNavigate(() => document.querySelectorAll("dialog").forEach((open) => open.close()));
+
+/** All that is outside the top modal is dimmed, and hidden from screen readers. */
+const raiseToasts = () => ([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body).append(toasts);
 
 /** A modal with what `content(close)` returns. Resolves to what `close` is given, or undefined if it is dismissed. */
 export function dialog({ title, description, wide = false }, content) {
@@ -18,6 +21,7 @@ export function dialog({ title, description, wide = false }, content) {
       element.close();
     };
     const onclose = () => {
+      raiseToasts();
       element.remove();
       resolve(result);
     };
@@ -30,6 +34,7 @@ export function dialog({ title, description, wide = false }, content) {
     ]);
     document.body.append(element);
     element.showModal();
+    raiseToasts();
   });
 }
 

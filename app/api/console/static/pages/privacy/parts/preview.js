@@ -1,5 +1,6 @@
 // A preview, from its search to what is done with it.
 
+import { isPassing } from "../../../lib/api.js";
 import { fill, h } from "../../../lib/dom.js";
 import { count, number, time } from "../../../lib/format.js";
 import { button } from "../../../ui/button.js";
@@ -52,7 +53,7 @@ export function previewPanel(find, purpose) {
     card(
       {},
       errorState(error, () => {
-        choices = new Choices(() => decide()); // they may be what the server refused
+        if (!isPassing(error)) choices = new Choices(() => decide()); // they may be what the server refused
         return searchAgain();
       }),
     );
