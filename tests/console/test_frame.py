@@ -12,7 +12,9 @@ async def test_the_first_admin_sets_a_password_changes_it_and_signs_in_again(ser
     console = await console_of()
     page = console.page
 
+    await console.refuse("invitation(")
     await page.goto(server.url + new.invitation_path)
+    await console.press("Try again")
     await console.sees("For Admin at Fernworks <b>& Co</b>.")
     assert "fwi_" not in page.url
     await console.fill("Email", "ida@fernworks.example")
@@ -63,9 +65,15 @@ async def test_the_frame_on_a_narrow_screen_through_an_outage_to_the_end_of_a_se
     await console.press("Try again")
     await console.sees("Waiting for a decision")
 
+    console.expected += ["ERR_CONNECTION_REFUSED", "TrustedHTML"]
+    await page.route("**/pages/account.js", lambda route: route.abort("connectionrefused"), times=1)
+    await console.go("account")
+    await console.sees("The server could not be reached.")
+    await console.press("Try again")
+    await console.sees("Sign-in address")
+
     with pytest.raises(Error, match="TrustedHTML"):
         await page.evaluate("document.body.innerHTML = '<b>markup</b>'")
     await remove(acme.admin, ana)
     await page.goto(f"{console.url}/#/")
     await console.sees("Ask an admin for a link.")
-    console.problems[:] = [problem for problem in console.problems if "TrustedHTML" not in problem]

@@ -1,6 +1,6 @@
 // The two screens before a session: signing in, and setting a password with an invitation.
 
-import { call, mutate, restartAllTabs } from "../lib/api.js";
+import { call, isPassing, mutate, restartAllTabs } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { lastOrganization } from "../lib/preferences.js";
 import { currentRoute } from "../lib/router.js";
@@ -66,6 +66,11 @@ export async function showInvitation(secret = "") {
   try {
     invited = await call(INVITATION, { secret }, { keyless: true });
   } catch (error) {
+    if (isPassing(error)) {
+      // The secret has left the address, so a reload would lose it.
+      const again = button("Try again", { onclick: () => showInvitation(secret) });
+      return show("This link could not be checked", error.message, again);
+    }
     return show(
       "This link does not work",
       error.message,

@@ -1,5 +1,6 @@
 // What surrounds every page, and the drawing of the page that the address names.
 
+import { unreachable } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { currentRoute, href, onNavigate, refresh, takeState } from "../lib/router.js";
 import { mayOpen } from "../lib/viewer.js";
@@ -48,10 +49,18 @@ export function showFrame() {
 async function draw(page, route) {
   if (!page) return deadEnd("There is no such page", "Check the address.");
   if (!mayOpen(page)) return deadEnd(page.title, "You do not have the permission that this page needs. Ask an admin.");
+  const failed = (error, retry) => [pageHeader({ title: page.title }), errorState(error, retry)];
+  let module;
   try {
-    return await (await import(`../pages/${page.path}.js`)).default(route);
+    module = await import(`../pages/${page.path}.js`);
   } catch (error) {
-    return [pageHeader({ title: page.title }), errorState(error, refresh)];
+    // A browser remembers that a module could not be fetched, until the page is reloaded.
+    return failed(error instanceof TypeError ? unreachable() : error, () => location.reload());
+  }
+  try {
+    return await module.default(route);
+  } catch (error) {
+    return failed(error, refresh);
   }
 }
 

@@ -7,13 +7,14 @@ import { statusBadge } from "../../ui/status.js";
 import { PAGE, pagedTable } from "../../ui/table.js";
 import { spaceName } from "../memory/parts/summary.js";
 import { addConnection } from "./parts/connection-form.js";
+import { connectionPage } from "./parts/connection.js";
 import { health } from "./parts/health.js";
 
 const CONNECTIONS = `query(${PAGE.variables}) { connections(${PAGE.arguments}) { ${PAGE.info}
   nodes { id name url personal health pausedAt space { kind team { name } } lastSync { status startedAt } } } }`;
 
-export default async function connectionsPage(route) {
-  if (route.id) return (await import("./parts/connection.js")).connectionPage(route);
+export default function connectionsPage(route) {
+  if (route.id) return connectionPage(route);
   return [
     pageHeader({
       title: "Connections",

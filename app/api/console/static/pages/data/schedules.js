@@ -8,12 +8,13 @@ import { OWNER, ownerColumn, ownerFields } from "../../ui/owners.js";
 import { statusBadge } from "../../ui/status.js";
 import { PAGE, pagedTable } from "../../ui/table.js";
 import { createJob, scheduleName } from "./parts/job-form.js";
+import { jobPage } from "./parts/job.js";
 
 const JOBS = `query(${OWNER.variables}, ${PAGE.variables}) { scheduledJobs(${OWNER.arguments}, ${PAGE.arguments}) {
   ${PAGE.info} nodes { id name cron timeZone paused nextRunAt agent { name } endUser { ref } latestRun { status startedAt } } } }`;
 
 export default async function schedulesPage(route) {
-  if (route.id) return (await import("./parts/job.js")).jobPage(route);
+  if (route.id) return jobPage(route);
   const search = filters(await ownerFields(route.signal), () => list.reset());
   const list = pagedTable({
     label: "Scheduled jobs",

@@ -6,6 +6,7 @@ import { card, pageHeader } from "../../ui/layout.js";
 import { PAGE, pagedTable } from "../../ui/table.js";
 import { register } from "./parts/request-dialogs.js";
 import { REQUEST, REQUEST_COLUMNS } from "./parts/request-list.js";
+import { requestPage } from "./parts/request.js";
 import { subjectFilters, subjectIn } from "./parts/subject.js";
 
 const REQUESTS = `query($subject: SubjectInput, $state: PrivacyRequestState, $overdue: Boolean, ${PAGE.variables}) {
@@ -27,8 +28,8 @@ async function registerAndOpen() {
   if (created) navigate(href("privacy/requests", created.request.id));
 }
 
-export default async function requestsPage(route) {
-  if (route.id) return (await import("./parts/request.js")).requestPage(route);
+export default function requestsPage(route) {
+  if (route.id) return requestPage(route);
   const shown = selectField({
     name: "shown",
     label: "Status",
