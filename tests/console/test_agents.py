@@ -23,10 +23,18 @@ async def test_a_member_chats_approves_and_deletes_the_conversation(acme, provid
     await expect(page.locator(".composer .notice")).to_be_visible()
     await provider.bind(acme)
     hold = provider.reply_slowly("Good", " morning.")
+    await page.locator("input[type=file]").set_input_files(text_file("diary.txt", "Not this one."))
     await page.locator("input[type=file]").set_input_files(text_file("plan.txt", "Row at six."))
+
+    async def think_again(route):
+        await console.press("Remove diary.txt")
+        await route.continue_()
+
+    await page.route("**/graphql", think_again, times=1)  # while it is being uploaded
     await console.press("Send")
     await expect(page.locator(".reply")).to_have_text("Good")
     await console.sees("Hello <i>there</i>", "plan.txt")
+    await expect(console.top).not_to_contain_text("diary.txt")
     hold.release()
     await console.sees("Good morning.")
 
@@ -34,6 +42,7 @@ async def test_a_member_chats_approves_and_deletes_the_conversation(acme, provid
     provider.reply("It is saved.")
     await say(console, "Remember that I row at six.")
     await console.sees("Pending")
+    await console.refuse("runEvents")
     await page.reload()
     await console.sees("Good morning.", "Pending")
     await console.check("chat", variants=True)

@@ -29,33 +29,36 @@ export function composer({ scope, send }) {
   const chips = h(".row");
   const submit = button("Send", { kind: "primary", type: "submit" });
   const stopper = h("span");
-  /** Each File, with what it was stored as, so that a second try does not store it again. */
-  const attached = new Map();
+  /** Each `file` has its `chip`, and what it was `stored` as, so that a second try does not store it again. */
+  const attached = new Set();
 
   function attach(files) {
     for (const file of files) {
-      const remove = () => (attached.delete(file), chip.remove(), draft.control.focus());
-      const chip = button(file.name, {
-        kind: "small",
-        icon: "close",
-        "aria-label": `Remove ${file.name}`,
-        onclick: remove,
-      });
-      attached.set(file, {});
+      const onclick = () => (detach(attachment), draft.control.focus());
+      const chip = button(file.name, { kind: "small", icon: "close", "aria-label": `Remove ${file.name}`, onclick });
+      const attachment = { file, chip };
+      attached.add(attachment);
       chips.append(chip);
     }
   }
 
+  function detach(attachment) {
+    attached.delete(attachment);
+    attachment.chip.remove();
+  }
+
+  /** Files may be attached and removed meanwhile. */
   async function deliver() {
     const [text, where] = [draft.read(), scope()];
-    for (const [file, stored] of attached) {
-      if (stored.agentId === where.agentId) continue;
-      attached.set(file, (await upload("fileUpload", { scope: where, file }, "file { id name agentId }")).file);
+    for (const each of attached) {
+      if (each.stored?.agentId === where.agentId) continue;
+      each.stored = (await upload("fileUpload", { scope: where, file: each.file }, "file { id name agentId }")).file;
     }
-    await send(text, [...attached.values()]);
+    const sent = [...attached];
+    const files = sent.map(({ stored }) => stored);
+    await send(text, files);
     if (draft.read() === text) draft.control.value = "";
-    attached.clear();
-    fill(chips);
+    sent.forEach(detach);
   }
 
   function onsubmit(event) {

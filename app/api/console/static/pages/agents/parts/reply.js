@@ -1,6 +1,6 @@
 // A run as it happens: its text, its tool calls and its approvals.
 
-import { subscribe } from "../../../lib/api.js";
+import { isPassing, subscribe } from "../../../lib/api.js";
 import { fill, h } from "../../../lib/dom.js";
 import { prose } from "../../../lib/format.js";
 import { badge, notice } from "../../../ui/layout.js";
@@ -17,7 +17,7 @@ const EVENTS = `subscription($runId: ID!, $after: String) { runEvents(runId: $ru
   ... on RunCompleted { ${END} } ... on RunFailed { ${END} } } }`;
 const MAX_RETRIES = 5;
 
-/** A stream that breaks off is taken up at its last cursor. */
+/** A stream that breaks off, or is turned away for now, is taken up at its last cursor. */
 async function* events(runId, signal) {
   for (let after = null, retries = 0; ;) {
     try {
@@ -27,7 +27,7 @@ async function* events(runId, signal) {
       }
       return;
     } catch (error) {
-      if (error.code !== "UNAVAILABLE" || ++retries > MAX_RETRIES) throw error;
+      if (!isPassing(error) || ++retries > MAX_RETRIES) throw error;
       await new Promise((resolve) => setTimeout(resolve, retries * 1_000));
     }
   }
