@@ -1,5 +1,5 @@
 import { upload } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { bytes, prose } from "../lib/format.js";
 import { button } from "./button.js";
 import { icon } from "./icons.js";
@@ -27,8 +27,8 @@ export function uploader({ title, hint, mutation, selection, input, onsent }) {
 
   function take(files) {
     const given = input();
-    if (!given.scope) return fill(transfers, notice("warn", null, "Give the end user’s ref first."));
     for (const old of transfers.querySelectorAll(":scope > .notice")) old.remove();
+    if (!given.scope) return transfers.append(notice("warn", null, "Give the end user’s ref first."));
     for (const file of files) enqueue(file, given);
   }
 
