@@ -1,11 +1,9 @@
 import { passwordField } from "../ui/fields.js";
 import { invalid } from "../ui/form.js";
 
-const NEW = { autocomplete: "new-password", required: true };
-
 export const newPasswordFields = (name) => [
-  passwordField({ ...NEW, name, label: "New password", hint: "A few unrelated words make a good one." }),
-  passwordField({ ...NEW, name: "again", label: "Type it again" }),
+  passwordField({ name, label: "New password", required: true, hint: "A few unrelated words make a good one." }),
+  passwordField({ name: "again", label: "Type it again", required: true }),
 ];
 
 export function requireSame(password, again) {

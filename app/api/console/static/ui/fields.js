@@ -34,7 +34,9 @@ export const textField = (options) => field(options, input({ type: "text" }), tr
 /** Without `max`, a browser takes years of six digits, which the server does not. */
 export const dateField = (options) => textField({ type: "date", max: "9998-12-31", ...options });
 
-export const passwordField = (options) => field(options, input({ type: "password" }), (control) => control.value);
+/** Browsers ignore `autocomplete="off"` here, and would put the member's own password in place of a token. */
+export const passwordField = (options) =>
+  field(options, input({ type: "password", autocomplete: "new-password" }), (control) => control.value);
 
 export const numberField = (options) =>
   field(options, input({ type: "number" }), (control) => (control.value === "" ? null : control.valueAsNumber));

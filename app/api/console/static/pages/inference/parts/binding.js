@@ -43,7 +43,6 @@ export function bind({ capability, title, ...status }) {
     passwordField({
       name: "apiKey",
       label: "API key",
-      autocomplete: "new-password",
       hint: own.model ? "The stored key is never reused. Give it again." : "It is sealed, and cannot be read back.",
     }),
     url,
