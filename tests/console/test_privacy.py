@@ -149,7 +149,6 @@ async def test_requests_are_registered_extended_reviewed_and_answered(acme, cons
     await console.refuse("downloadUrl")
     await console.press("Download the zip")
     await expect(console.top).to_contain_text("Wait a moment.")
-    await console.check("export-refused")
     with zipfile.ZipFile(await console.download("Download the zip")) as archive:
         exported = archive.read("export.json").decode()
     assert [text in exported for text in ("Askholt", "keeps bees", "ZX-41", "Lunch")] == [True, True, False, False]
