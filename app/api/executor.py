@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from graphql import Executor, GraphQLObjectType, get_nullable_type, is_leaf_type, is_non_null_type
+from graphql import ExecutionResult, Executor, GraphQLObjectType, get_nullable_type, is_leaf_type, is_non_null_type
 
 from app.api.schema import schema
 from app.core.fairness.pacing import paced
@@ -31,11 +31,19 @@ _PLAIN = {kind: _plain_fields(kind) for kind in schema.type_map.values() if isin
 
 class FastExecutor(Executor[Any]):
     characters = 0
-    """How much text the answer holds. Aliases can repeat a long value, which costs nothing until it is written out."""
+    """Of the answer's keys and values. A long alias or value can be repeated for nothing until it is written out."""
+    most_characters = 0
+    """Past this the answer will be refused, and values are no longer measured, which is slow for JSON."""
+
+    def length_with(self, result: ExecutionResult) -> int:
+        """Each error repeats the aliases above it."""
+        parts = (part for error in result.errors or () for part in (error.message, *(error.path or ())))
+        return self.characters + sum(len(str(part)) for part in parts)
 
     def execute_field(
         self, parent_type: GraphQLObjectType, source: Any, field_details_list: Any, path: Any, position_context: Any
     ) -> Any:
+        self.characters += len(path.key)
         plain = _PLAIN[parent_type].get(field_details_list[0].node.name.value)
         if plain is None or (value := getattr(source, plain[0])) is None:
             return super().execute_field(parent_type, source, field_details_list, path, position_context)
@@ -44,9 +52,10 @@ class FastExecutor(Executor[Any]):
         return self.complete_leaf_value(kind, value)
 
     def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
-        if isinstance(result, str | dict | list):
-            self.characters += len(str(result))
-        return return_type.coerce_output_value(result)
+        value = return_type.coerce_output_value(result)
+        if self.characters <= self.most_characters:
+            self.characters += len(str(value))
+        return value
 
     def complete_list_value(self, return_type: Any, details: Any, info: Any, path: Any, result: Any, *more: Any) -> Any:
         item_type = get_nullable_type(return_type.of_type)
@@ -65,6 +74,12 @@ class FastExecutor(Executor[Any]):
             if not (plain and (project := self._projection(plain[1], inner))):
                 return None
             parts.append((key, plain[0], project))
-        return lambda item: {
-            key: None if (value := getattr(item, name)) is None else project(value) for key, name, project in parts
-        }
+        keys_length = sum(len(key) for key, _, _ in parts)
+
+        def project_all(item: Any) -> dict[str, Any]:
+            self.characters += keys_length
+            return {
+                key: None if (value := getattr(item, name)) is None else project(value) for key, name, project in parts
+            }
+
+        return project_all

@@ -13,6 +13,7 @@ from graphql.execution import create_source_event_stream, execute_subscription_e
 from strawberry.execution import optimized_is_awaitable
 
 from app.api.access import Credentials
+from app.api.answer_length import check_length, longest_answer
 from app.api.cleaning import clean_document
 from app.api.documents import Document, InvalidDocument, prepare
 from app.api.errors import format_error
@@ -74,13 +75,14 @@ class Operation:
         executor = self._executor(ctx)
         await rest(started)
         if ctx is None:  # introspection, which is all work and no waiting
-            return _format(await _settled(await asyncio.to_thread(executor.execute_operation)))
-        result = await _settled(executor.execute_operation())
-        for field in self.document.root_fields(self.node):
-            OPERATIONS.labels("graphql", field).observe(time.perf_counter() - started)
-        _check_length(ctx, executor.characters)
+            result = await _settled(await asyncio.to_thread(executor.execute_operation))
+        else:
+            result = await _settled(executor.execute_operation())
+            for field in self.document.root_fields(self.node):
+                OPERATIONS.labels("graphql", field).observe(time.perf_counter() - started)
+        check_length(ctx, characters := executor.length_with(result))
         if place:
-            self._make_room(place, executor.characters)
+            self._make_room(place, characters)
         return _format(result)
 
     def _make_room(self, place: Place, characters: int) -> None:
@@ -106,8 +108,8 @@ class Operation:
                     ctx.forget_loaded()
                     of_event = cast("FastExecutor", executor.build_per_event_executor(event))
                     result = await _settled(execute_subscription_event(of_event))
-                    _check_length(ctx, of_event.characters)
-                    with ctx.use(Rooms).sending(ctx.caller, of_event.characters):
+                    check_length(ctx, characters := of_event.length_with(result))
+                    with ctx.use(Rooms).sending(ctx.caller, characters):
                         yield _format(result)
 
     def _executor(self, ctx: Context | Visitor | None) -> FastExecutor:
@@ -122,14 +124,8 @@ class Operation:
         if isinstance(built, list):  # the variables did not fit
             raise InvalidDocument(built)
         assert isinstance(built, FastExecutor)
+        built.most_characters = longest_answer(ctx)
         return built
-
-
-def _check_length(ctx: Context | Visitor, characters: int) -> None:
-    what = "The length of the answer's text"
-    ctx.limits.check(what, characters, "max_answer_characters")
-    if isinstance(ctx, Context) and ctx.caller.token:
-        ctx.limits.check(what, characters, "max_end_user_answer_characters")
 
 
 async def _settled(value: Any) -> Any:

@@ -110,6 +110,24 @@ async def test_a_token_is_given_a_shorter_answer_than_a_key(acme):
     assert len((await acme.client.call(document))["nodes"][0]) == 41
 
 
+async def test_an_alias_counts_each_time_that_it_is_written_out(server, acme):
+    messages = [{"text": f"Note {number}."} for number in range(20)]
+    await acme.client.mutate("observe", "__typename", scope={"endUserRef": "ada"}, messages=messages)
+    token, alias = await mint(acme.client, "ada"), "a" * 500_000
+
+    for selection in (
+        f"nodes {{ {alias}: text }}",
+        f"nodes {{ {alias}: __typename }}",
+        f"{alias}: nodes {{ sourceMessage {{ conversation {{ messages(first: -1) {{ __typename }} }} }} }}",
+    ):
+        refused = await failure(token.call(f"{{ memories(scope: {{}}, first: 20) {{ {selection} }} }}"))
+        assert refused.extensions["limit"] == "FORGETWELL_MAX_END_USER_ANSWER_CHARACTERS"
+    keyless = await server.http.post(
+        "/graphql", json={"query": f"{{ __schema {{ types {{ {alias[:9000]}: name }} }} }}"}
+    )
+    assert keyless.json()["errors"][0]["extensions"]["code"] == "LIMIT_EXCEEDED"
+
+
 async def test_aliases_multiply_neither_writes_nor_answers_nor_introspection(start_server):
     client = (await (await start_server(max_answer_characters=100_000)).new_org()).client
     await client.add("u1", {"text": "x" * 10_000, "metadata": ["x" * 10_000]})
