@@ -55,7 +55,7 @@ class Refusal(Exception):
         return cls(413 if error.code == ErrorCode.LIMIT_EXCEEDED else _STATUS.get(error.code, 400), error)
 
 
-class LongResponse(Response):
+class _LongResponse(Response):
     """Takes room until the client has read it, since it is in memory until then."""
 
     def __init__(self, ctx: Context, response: Response) -> None:
@@ -67,6 +67,11 @@ class LongResponse(Response):
             await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
             await send({"type": "http.response.body", "body": self.body, "more_body": True})
             await send({"type": "http.response.body"})  # which waits for the part before
+
+
+def keeping_room(ctx: Context | Visitor | None, response: Response) -> Response:
+    is_long = len(response.body) > REQUEST_BYTES
+    return _LongResponse(ctx, response) if is_long and isinstance(ctx, Context) else response
 
 
 async def graphql_endpoint(request: Request) -> Response:
@@ -120,9 +125,7 @@ def _read_credentials(request: Request) -> Credentials | None:
 
 
 async def _run(request: Request, media_type: str, operation: Operation, ctx: Context | Visitor | None) -> Response:
-    response = respond(200, media_type, await operation.answer(ctx, place_of(request)))
-    if isinstance(ctx, Context) and len(response.body) > REQUEST_BYTES:
-        response = LongResponse(ctx, response)
+    response = keeping_room(ctx, respond(200, media_type, await operation.answer(ctx, place_of(request))))
     if ctx and ctx.new_session is not None:
         cookies.write_session(request, response, ctx.new_session)
     return response

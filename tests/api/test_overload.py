@@ -3,7 +3,9 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
+import httpx
 import pytest
 from websockets.exceptions import ConnectionClosed
 
@@ -83,6 +85,10 @@ async def test_a_large_body_takes_more_room(server, acme):
     assert await acme.client.call(PING, padding=" " * REQUESTS * REQUEST_BYTES)
 
 
+async def is_served(client):
+    return (await client.post(PING)).is_success
+
+
 def copies(field, count):
     return " ".join(f"copy{number}: {field}" for number in range(count))
 
@@ -107,15 +113,34 @@ async def test_a_long_answer_takes_room_until_it_is_read(server, client, globex,
     async def is_held():
         return server.runtime.use(Rooms).requests._total > 10**7
 
-    async def is_served():
-        return (await client.post(PING)).is_success
-
     async with ask(client, events if is_event else query):
         await eventually(is_held)
         assert await globex.client.call(PING)
         assert refusal(await client.post(PING)) == (429, "RATE_LIMITED")
-    await eventually(is_served)
+    await eventually(partial(is_served, client))
     assert (await client.call(query))["copy99"] == "x" * 200_000
+
+
+async def test_a_tools_long_result_is_limited_and_takes_room_until_it_is_read(server, acme):
+    await acme.client.add("orla", *(f"Tea {number}" + "\x01" * 199_000 for number in range(4)))  # 6 bytes each
+    search = {"name": "memory_search", "arguments": {"query": "tea"}}
+
+    def ask(who, http=server.http):
+        headers = {"Authorization": f"Bearer {who.key}", "X-End-User": "orla", "Accept": "application/json"}
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search}
+        return http.stream("POST", "/mcp", json=call, headers=headers)
+
+    async def error_for(who):
+        async with ask(who) as response:
+            return json.loads(await response.aread())["result"]["_meta"]["forgetwell/error"]
+
+    assert (await error_for(await mint(acme.client, "orla")))["limit"] == "FORGETWELL_MAX_END_USER_ANSWER_CHARACTERS"
+    async with under_way(server, acme.client):
+        assert (await error_for(acme.client))["code"] == "RATE_LIMITED"
+    # A new connection, since the buffers of one that has read a long answer may have grown to take all of this.
+    async with httpx.AsyncClient(base_url=server.url, trust_env=False) as new, ask(acme.client, new):
+        assert refusal(await acme.client.post(PING)) == (429, "RATE_LIMITED")
+    await eventually(partial(is_served, acme.client))
 
 
 async def test_only_a_query_is_asked_to_come_again_for_its_long_answer(server, acme):

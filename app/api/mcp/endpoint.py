@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message
 from app.api import cors
 from app.api.access import Credentials, make_room, no_key
 from app.api.errors import format_error
-from app.api.http import JSON, Refusal, headers_for, read_body, respond
+from app.api.http import JSON, Refusal, headers_for, keeping_room, read_body, respond
 from app.core.background import Background
 from app.core.context import Runtime
 from app.core.failures import explain
@@ -48,7 +48,8 @@ class _Endpoint:
         scope = Scope(agent_id=parse_optional_id(Agent, headers.get("x-agent-id")))
         with make_room(request, ctx):
             body = mend_json(await read_body(request, anonymous=False)).encode()
-            return await _exchange(self._sdk or await self._load(runtime), request, body, {"ctx": ctx, "scope": scope})
+            sdk = self._sdk or await self._load(runtime)
+            return keeping_room(ctx, await _exchange(sdk, request, body, {"ctx": ctx, "scope": scope}))
 
     async def _load(self, runtime: Runtime) -> ASGIApp:
         """The SDK is large and slow to import, so the first request does that, off the event loop."""

@@ -13,6 +13,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from pydantic import ValidationError
 from starlette.requests import Request
 
+from app.api.access import weigh_body
+from app.api.answer_length import check_length
 from app.api.errors import format_error
 from app.api.mcp.tools import TOOLS, Tool
 from app.core.errors import invalid
@@ -70,6 +72,9 @@ async def _call_tool(
     try:
         with OPERATIONS.labels("mcp", params.name).time():
             text, result = await _parse(TOOLS[params.name], params.arguments or {}).call(admitted.ctx, admitted.scope)
+        characters = 2 * len(text)  # the structure says it all again; a tool that writes says too little to be refused
+        check_length(admitted.ctx, characters)
+        weigh_body(asked.request, characters)
     except Exception as error:  # as a result, so that the model reads it and can try again
         failure = format_error(error)
         said = types.TextContent(text=f"{failure['extensions']['code']}: {failure['message']}")
