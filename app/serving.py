@@ -16,6 +16,7 @@ import uvloop
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from app.api.sse import ENDLESS
+from app.core.background import to_its_end
 from app.core.collector import stop_collecting_modules
 from app.core.context import Runtime
 from app.core.fairness.rooms import REQUEST_BYTES
@@ -42,7 +43,7 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
     async def send(self, message: Any) -> None:
         await super().send(message)
         if len(message.get("text") or "") > REQUEST_BYTES:
-            await self.writable.wait()  # so that it keeps its room until the client has read it
+            await to_its_end(self.writable.wait())  # it keeps its room until it is read, even if no longer wanted
 
 
 class HttpServer(uvicorn.Server):

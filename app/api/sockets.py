@@ -5,7 +5,6 @@ pass the pipeline one by one, as they do over HTTP.
 """
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import aclosing, suppress
 from enum import IntEnum
 from typing import Any
@@ -16,8 +15,8 @@ from app.api.access import Credentials, hold_open
 from app.api.cleaning import read_json, write_json
 from app.api.cors import is_from_another_site
 from app.api.errors import format_error, format_errors
-from app.api.pipeline import Answer, Operation, Parameters
-from app.core.background import Tasks
+from app.api.pipeline import Operation, Parameters
+from app.core.background import Tasks, to_its_end
 from app.core.context import Runtime
 from app.core.errors import RETRY_SECONDS, AppError, ErrorCode
 from app.core.fairness.rooms import Rooms
@@ -155,7 +154,8 @@ class Socket:
                 place.grow_to(size)
                 operation = await Operation.prepare(ctx.limits, Parameters.of(payload))
                 if not operation.is_subscription:
-                    await self._send(type="next", id=id, payload=await _to_its_end(operation.answer(ctx, place)))
+                    # As over HTTP, a caller that gives up does not stop a mutation between two of its steps.
+                    await self._send(type="next", id=id, payload=await to_its_end(operation.answer(ctx, place)))
             if operation.is_subscription:
                 async with aclosing(operation.answers(ctx, self._credentials)) as answers:
                     async for answer in answers:
@@ -194,16 +194,6 @@ class Socket:
         """Waits while the client is not reading. If it has gone, `_receive` is about to say so."""
         with suppress(WebSocketDisconnect, RuntimeError):  # the second is uvicorn's, once it has closed the socket
             await self._websocket.send_text(write_json(message).decode())
-
-
-async def _to_its_end(work: Coroutine[Any, Any, Answer]) -> Answer:
-    """As over HTTP, a caller that gives up does not stop a mutation between two of its steps."""
-    task = asyncio.create_task(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.wait([task])
-        raise
 
 
 async def socket_endpoint(websocket: WebSocket) -> None:

@@ -10,7 +10,9 @@ from app.api.access import Credentials, hold_open
 from app.api.cleaning import write_json
 from app.api.errors import format_errors
 from app.api.pipeline import Answer, Operation
+from app.core.background import to_its_end
 from app.core.context import Context
+from app.core.fairness.rooms import REQUEST_BYTES
 
 EVENT_STREAM = "text/event-stream"
 ENDLESS = "forgetwell.endless"
@@ -38,11 +40,15 @@ class EventStream(Response):
         async def write(body: bytes, *, more: bool = True) -> None:
             await send({"type": "http.response.body", "body": body, "more_body": more})
 
+        async def write_event(event: bytes) -> None:
+            await write(event)
+            if len(event) > REQUEST_BYTES:
+                await to_its_end(write(b""))  # waits until the client has read it, and so it keeps its room
+
         async def relay() -> None:
             async with aclosing(self._operation.answers(self._ctx, self._credentials)) as answers:
                 async for answer in answers:
-                    await write(next_event(answer))
-                    await write(b"")  # waits until the client has read it, and so the event keeps its room
+                    await write_event(next_event(answer))
 
         async def beat() -> None:
             while True:

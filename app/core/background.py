@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Coroutine
 from contextvars import Context
-from typing import Any
+from typing import Any, TypeVar
 
 from app.core.logs import log, log_ids, log_under
+
+T = TypeVar("T")
 
 
 class Tasks(set[asyncio.Task[None]]):
@@ -40,6 +42,16 @@ class Background:
 
     async def stop(self) -> None:
         await self._tasks.cancel()
+
+
+async def to_its_end(work: Coroutine[Any, Any, T]) -> T:
+    """A cancellation is put off until the work has ended."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        raise
 
 
 def _log_failure(task: asyncio.Task[None]) -> None:

@@ -98,7 +98,7 @@ async def unread_socket(client, document):
     async with open_socket(client) as socket:
         socket.connection.transport.pause_reading()
         await socket.start("unread", document)
-        yield
+        yield socket
 
 
 @pytest.mark.parametrize("ask", [request_events, unread_socket])
@@ -113,8 +113,10 @@ async def test_a_long_answer_takes_room_until_it_is_read(server, client, globex,
     async def is_held():
         return server.runtime.use(Rooms).requests._total > 10**7
 
-    async with ask(client, events if is_event else query):
+    async with ask(client, events if is_event else query) as asked:
         await eventually(is_held)
+        if ask is unread_socket:
+            await asked.send("complete", id="unread")  # which takes nothing out of the server's memory
         assert await globex.client.call(PING)
         assert refusal(await client.post(PING)) == (429, "RATE_LIMITED")
     await eventually(partial(is_served, client))
