@@ -68,6 +68,14 @@ class HttpServer(uvicorn.Server):
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         super().__init__(config)
+        self._send_timeout_seconds = settings.send_timeout_seconds
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # The kernel ends a connection whose client takes nothing, or its answer would hold its room for ever.
+        for listener in sockets or ():
+            if hasattr(socket, "TCP_USER_TIMEOUT"):
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._send_timeout_seconds * 1000))
+        await super().startup(sockets)
 
     def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
         # uvicorn's own handlers would end the process before Postgres is stopped.

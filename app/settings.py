@@ -200,6 +200,7 @@ class Settings(BaseSettings):
     max_streams: PositiveInt = 10_000
     max_runs_at_once: PositiveInt = 2_000
     overload_seconds: PositiveFloat = 5
+    send_timeout_seconds: float = Field(default=60, ge=0.1, le=86_400)
     max_keyless_requests_per_second: PositiveInt = 5
     max_history_runs: PositiveInt = 20
     max_history_characters: PositiveInt = 48_000

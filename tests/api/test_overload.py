@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
@@ -121,6 +122,17 @@ async def test_a_long_answer_takes_room_until_it_is_read(server, client, globex,
         assert refusal(await client.post(PING)) == (429, "RATE_LIMITED")
     await eventually(partial(is_served, client))
     assert (await client.call(query))["copy99"] == "x" * 200_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It is the kernel that drops the connection.")
+async def test_a_client_that_never_reads_is_dropped_and_its_room_is_freed(start_server):
+    client = (await (await start_server(max_requests_mb=1, send_timeout_seconds=0.2)).new_org()).client
+    await client.add("orla", "x" * 200_000)
+    query = f'{{ memories(scope: {{endUserRef: "orla"}}) {{ nodes {{ {copies("text", 100)} }} }} }}'
+
+    async with request_events(client, query) as unread:
+        assert unread.is_success
+        await eventually(partial(is_served, client))
 
 
 async def test_a_tools_long_result_is_limited_and_takes_room_until_it_is_read(server, acme):
