@@ -44,6 +44,7 @@ _BETWEEN_IDENTIFIERS = re.compile(r"[,;<>\r\n\t，、；]|mailto:|tel:|\((?=[^\W
 _EXTENSION = re.compile(r"(?<=[0-9])\s*(x|ext\.?|#)\s*[0-9]{1,6}$")
 # A run of backslashes matches alone too, so that it is read once and not from each of them.
 _BACKSLASHED = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|([nrtbf]))?")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " ", None: "\\"}
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
 _ENDLESS_ENTITY = re.compile(r"&#(?=[0-9]{100})")
 """`html.unescape` raises at a number of thousands of digits."""
@@ -175,7 +176,7 @@ def _addresses(folded: str) -> Iterator[str]:
 def unescaped(text: str) -> str:
     """Text often holds JSON, a URL, HTML or a terminal's output as it came: `Jane%20Smith` and `\\nJane` are names."""
     if "\\" in text:
-        text = _BACKSLASHED.sub(lambda found: chr(int(found[1], 16)) if found[1] else " " if found[2] else "\\", text)
+        text = _BACKSLASHED.sub(lambda found: chr(int(found[1], 16)) if found[1] else _ESCAPED[found[2]], text)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return html.unescape(_ENDLESS_ENTITY.sub(" ", unquote(_COLOUR_CODE.sub("", text))))
 

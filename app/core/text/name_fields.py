@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 _BETWEEN_VALUES = re.compile(r'"\s*+,\s*+\\*+"[^"\n]{1,80}+"\s*+:\s*+\\*+"')
 _LABELLED = re.compile(
-    r'[{}]|(?:(?P<given>first|given|fore)|last|family|sur)[ _-]?name[\\" ]{0,9}+[:=][\\" ]{0,9}+'
+    r'[{}]|(?:(?P<given>first|given|fore)|last|family|sur)[ _-]?name[\\" ]{0,9}+[:=][\\"\t ]{0,9}+'
     r'(?P<part>[^"\\\n,;{}]{0,80})',
     re.IGNORECASE,
 )
@@ -14,6 +14,8 @@ _LABEL_END = re.compile(r'(?:ame|AME)[\\" ]{0,9}+[:=]')
 _FIELD_EDGE = r'\r\n\t":;|·<>()\[\]'
 _NAMES = rf"[^,{_FIELD_EDGE}]{{1,80}}+"
 _SURNAME_FIRST = re.compile(rf"[{_FIELD_EDGE}]({_NAMES}),({_NAMES})(?=[{_FIELD_EDGE}]|\Z)")
+_SINGLY_QUOTED = re.compile(r"(?<!\w)'([^'\n]{1,161}+)'")
+"""As in SQL, YAML or Python. Any other apostrophe may be part of a name."""
 
 
 def without_keys(text: str) -> str:
@@ -23,8 +25,10 @@ def without_keys(text: str) -> str:
 
 def turned_names(text: str) -> list[str]:
     """`Pell Varrow` for each `Varrow, Pell` that fills a line, cell or value. Within a sentence it may be a list."""
-    found = _SURNAME_FIRST.findall(f"\n{text}") if "," in text else ()
-    return [f"{given.strip()} {family.strip()}" for family, given in found]
+    if "," not in text:
+        return []
+    fields = "\n".join(["", text, *(_SINGLY_QUOTED.findall(text) if "'" in text else ())])
+    return [f"{given.strip()} {family.strip()}" for family, given in _SURNAME_FIRST.findall(fields)]
 
 
 def full_names(text: str) -> Iterator[str]:
