@@ -52,6 +52,10 @@ READABLE = {
     "a.csv": ('item;price\n"Rent, monthly";900\n', 'item,price\n"Rent, monthly",900'),
     "a.eml": (mail("<p>Café</p>", subtype="html", cte="base64"), "Subject: Hello\n\nCafé"),
     "notepad.eml": (mail("Café", cte="base64").decode().encode("utf-8-sig"), "Subject: Hello\nCafé"),
+    "resaved.eml": (
+        mail("Søren", charset="latin-1", cte="8bit").decode("latin-1").encode("utf-16"),
+        "Subject: Hello\nSøren",
+    ),
     "pasted.eml": (b"\r\n" + mail("Café", cte="base64"), "Subject: Hello\nCafé"),
     "two.mbox": (
         b"From a@example.com Fri May  2 09:00:00 2025\r\n".join([b"", mail("From here"), mail("Café", cte="base64")]),

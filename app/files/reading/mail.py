@@ -1,5 +1,6 @@
 import io
 import re
+from contextlib import suppress
 from email import message_from_binary_file, policy
 from email.headerregistry import ContentDispositionHeader, ContentTypeHeader, HeaderRegistry
 from email.message import Message
@@ -60,12 +61,21 @@ def _from_first_header(file: BinaryIO) -> BinaryIO:
     return file
 
 
+def _decode(part: Message, data: bytes) -> str:
+    """An editor that saves a mail as Unicode leaves the declared charset as it was."""
+    is_raw = part.get("content-transfer-encoding", "").lower() not in ("base64", "quoted-printable")
+    if is_raw and not data.isascii():
+        with suppress(UnicodeError):
+            return data.decode()
+    return data.decode(part.get_content_charset("utf-8"))
+
+
 def _read_part(part: Message) -> Text:
     data = part.get_payload(decode=True)
     if part.get_content_maintype() != "text" or not isinstance(data, bytes):
         return Text([], problem=FileProblem.PARTLY_READ)
     try:
-        source = data.decode(part.get_content_charset("utf-8"))
+        source = _decode(part, data)
     except (LookupError, UnicodeError):
         return Text([data.decode(errors="replace")], problem=FileProblem.PARTLY_READ)
     text = read_html(source) if part.get_content_type() == media.HTML else Text([source])
