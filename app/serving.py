@@ -16,6 +16,7 @@ import uvloop
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from app.api.sse import ENDLESS
+from app.core.background import to_its_end
 from app.core.collector import stop_collecting_modules
 from app.core.context import Runtime
 from app.core.fairness.rooms import REQUEST_BYTES
@@ -42,7 +43,7 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
     async def send(self, message: Any) -> None:
         await super().send(message)
         if len(message.get("text") or "") > REQUEST_BYTES:
-            await self.writable.wait()  # so that it keeps its room until the client has read it
+            await to_its_end(self.writable.wait())  # it keeps its room until it is read, even if no longer wanted
 
 
 class HttpServer(uvicorn.Server):
@@ -67,6 +68,14 @@ class HttpServer(uvicorn.Server):
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         super().__init__(config)
+        self._send_timeout_seconds = settings.send_timeout_seconds
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # The kernel ends a connection whose client takes nothing, or its answer would hold its room for ever.
+        for listener in sockets or ():
+            if hasattr(socket, "TCP_USER_TIMEOUT"):
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._send_timeout_seconds * 1000))
+        await super().startup(sockets)
 
     def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
         # uvicorn's own handlers would end the process before Postgres is stopped.
