@@ -1,6 +1,5 @@
 import io
 import re
-from contextlib import suppress
 from email import message_from_binary_file, policy
 from email.headerregistry import ContentDispositionHeader, ContentTypeHeader, HeaderRegistry
 from email.message import Message
@@ -22,8 +21,12 @@ _POLICY = policy.default.clone(header_factory=lambda name, value: _HEADERS(name,
 
 
 def read_mail(file: BinaryIO) -> Text:
+    return _read_mail(*_from_first_header(file))
+
+
+def _read_mail(file: BinaryIO, is_resaved: bool) -> Text:
     """One body is shown. Every header and other part in text is hidden, and an attachment makes it partly read."""
-    mail = message_from_binary_file(_from_first_header(file), policy=_POLICY)
+    mail = message_from_binary_file(file, policy=_POLICY)
     body = mail.get_body(("plain", "html"))
     shown = [f"{name}: {mail[name]}" for name in _SHOWN_HEADERS if name in mail]
     text = Text([])
@@ -31,7 +34,7 @@ def read_mail(file: BinaryIO) -> Text:
         text.hidden += map(str, part.values())
         if part.is_multipart():
             continue
-        read = _read_part(part)
+        read = _read_part(part, is_resaved)
         (shown if part is body else text.hidden).extend(read.pages)
         text.hidden += read.hidden
         if read.problem or part.is_attachment() or part.get_filename():
@@ -42,8 +45,9 @@ def read_mail(file: BinaryIO) -> Text:
 
 def read_mailbox(file: BinaryIO) -> Text:
     """Python's own reader of mailboxes needs a path, and so a plain copy on disk."""
-    parts = _ENVELOPE.split(_from_first_header(file).read())
-    mails = [read_mail(io.BytesIO(source)) for source in parts[::2] if source]
+    file, is_resaved = _from_first_header(file)
+    parts = _ENVELOPE.split(file.read())
+    mails = [_read_mail(io.BytesIO(source), is_resaved) for source in parts[::2] if source]
     return Text(
         ["\n\n".join(mail.pages[0] for mail in mails)],
         hidden=[line.decode(errors="replace") for line in parts[1::2]] + [it for mail in mails for it in mail.hidden],
@@ -51,31 +55,25 @@ def read_mailbox(file: BinaryIO) -> Text:
     )
 
 
-def _from_first_header(file: BinaryIO) -> BinaryIO:
-    """After a byte-order mark or a blank line, the parser would take the whole mail for an undecoded body."""
+def _from_first_header(file: BinaryIO) -> tuple[BinaryIO, bool]:
+    """And whether it had a byte-order mark. After one, or a blank line, the parser would take it all for a body."""
     head = file.read(_HEAD_BYTES)
     if encoding_of(head) != "utf-8":
         file.seek(0)
-        return io.BytesIO(as_text(file).read().lstrip().encode())
+        return io.BytesIO(as_text(file).read().lstrip().encode()), True
     file.seek(len(head) - len(head.lstrip()))
-    return file
+    return file, False
 
 
-def _decode(part: Message, data: bytes) -> str:
-    """An editor that saves a mail as Unicode leaves the declared charset as it was."""
-    is_raw = part.get("content-transfer-encoding", "").lower() not in ("base64", "quoted-printable")
-    if is_raw and not data.isascii():
-        with suppress(UnicodeError):
-            return data.decode()
-    return data.decode(part.get_content_charset("utf-8"))
-
-
-def _read_part(part: Message) -> Text:
+def _read_part(part: Message, is_resaved: bool) -> Text:
     data = part.get_payload(decode=True)
     if part.get_content_maintype() != "text" or not isinstance(data, bytes):
         return Text([], problem=FileProblem.PARTLY_READ)
+    # An editor that saves a mail as Unicode converts its raw text, and leaves the declared charset as it was.
+    is_raw = part.get("content-transfer-encoding", "").lower() not in ("base64", "quoted-printable")
+    is_converted = is_resaved and is_raw and not data.isascii()
     try:
-        source = _decode(part, data)
+        source = data.decode("utf-8" if is_converted else part.get_content_charset("utf-8"))
     except (LookupError, UnicodeError):
         return Text([data.decode(errors="replace")], problem=FileProblem.PARTLY_READ)
     text = read_html(source) if part.get_content_type() == media.HTML else Text([source])
