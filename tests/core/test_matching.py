@@ -112,6 +112,7 @@ def test_it_does_not_match(identifier, text):
     ("text", "is_named"),
     [
         ("Varrow, Pell", True),
+        ("name=Varrow, Pell", True),
         ("stage: open\nowner: VARROW,PELL\r\n", True),
         ('To: "Varrow, Pell" <pv@example.com>', True),
         ("Moss, Ada; Varrow, Pell (Sales)", True),

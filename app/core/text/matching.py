@@ -201,6 +201,7 @@ class Matcher:
         names = [form.split(" ") for each in identifiers if each.kind is IdentifierKind.NAME for form in each.forms]
         # Most text holds not even a name's longest word, and need not be split at all.
         self._clues = [(max(words, key=len), len(words)) for words in names]
+        self._numbers = [each.forms[0][1:] for each in identifiers if each.kind is IdentifierKind.PHONE]
 
     def find(self, text: str) -> set[int]:
         """The places, in `identifiers`, of those that the text holds."""
@@ -215,13 +216,18 @@ class Matcher:
         forms = [self._possible_names(folded)]
         if IdentifierKind.ADDRESS in self._kinds:
             forms.append(_addresses(folded))
-        if IdentifierKind.PHONE in self._kinds:
+        if IdentifierKind.PHONE in self._kinds and self._may_hold_phone(folded):
             forms.append(_phones(folded))
         return {place for each in forms for form in each if (place := self._place_of(form)) is not None}
 
     def _possible_names(self, folded: str) -> Iterable[str]:
         lengths = {length for clue, length in self._clues if clue in folded}
         return chain(_runs(folded, lengths), _turned(folded)) if lengths else ()
+
+    def _may_hold_phone(self, folded: str) -> bool:
+        """A table of figures has ten runs of digits to try for each of its cells."""
+        digits = "".join(_DIGITS.findall(folded.replace(_TRUNK_PREFIX, " ")))
+        return any(number in digits for number in self._numbers)
 
     def _place_of(self, form: str) -> int | None:
         return self._places.get(form)
@@ -257,6 +263,9 @@ class HashedMatcher(Matcher):
                 for length in lengths:
                     yield " ".join(tokens[start : start + length])
             yield from _turned(folded)
+
+    def _may_hold_phone(self, folded: str) -> bool:
+        return True
 
     def _place_of(self, form: str) -> int | None:
         return self._digests.get(_digest(self._keys, form))

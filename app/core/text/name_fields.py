@@ -11,7 +11,7 @@ _LABELLED = re.compile(
 )
 _LABEL_END = re.compile(r'(?:ame|AME)[\\" ]{0,9}+[:=]')
 """Far quicker to rule out than `_LABELLED`."""
-_FIELD_EDGE = r'\r\n\t":;|·<>()\[\]'
+_FIELD_EDGE = r'\r\n\t":;=|·<>()\[\]'
 _NAMES = rf"[^,{_FIELD_EDGE}]{{1,80}}+"
 _SURNAME_FIRST = re.compile(rf"[{_FIELD_EDGE}]({_NAMES}),({_NAMES})(?=[{_FIELD_EDGE}]|\Z)")
 _SINGLY_QUOTED = re.compile(r"(?<!\w)'([^'\n]{1,161}+)'")
